@@ -1,0 +1,118 @@
+"""The trees of all views, and how they vote."""
+
+import math
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from covering_core.arrays import LARGEST, Array, Bools, Floats, Ints
+from covering_core.contracts import broken, call, checked
+from covering_core.interfaces.cover import Cover, CoverTree, Vote
+
+_NOT_NEGATIVE = (0, np.inf)
+
+
+@attrs.frozen(eq=False)
+class Member:
+    """One view's tree."""
+
+    tree: CoverTree
+    columns: Ints
+    """The encoded columns that the tree was grown on, ascending."""
+
+    def view(self, X: Floats) -> Floats:
+        """Encoded rows as this tree sees them."""
+        return X if len(self.columns) == X.shape[1] else X.take(self.columns, axis=1)
+
+
+class Poll(NamedTuple):
+    """The committee's answer for a batch of rows."""
+
+    weights: Floats
+    """The mean weights of the views that hold the row."""
+    covered: Bools
+    novelty: Floats | None
+
+
+@attrs.frozen(eq=False)
+class Committee:
+    """Members that vote with equal weight. A model with no splitter has one."""
+
+    cover: Cover
+    members: tuple[Member, ...]
+    quorum: float
+    n_classes: int
+
+    @property
+    def needed(self) -> int:
+        """The number of views that must hold a row."""
+        return max(1, math.ceil(self.quorum * len(self.members) - 1e-9))
+
+    def poll(self, X: Floats, oddness: Floats, *, with_novelty: bool = False) -> Poll:
+        """Which rows are covered, and with what weights."""
+        total, holders = np.zeros((len(X), self.n_classes)), np.zeros(len(X), np.int32)
+        novelties = []
+        for member in self.members:
+            rows = member.view(X)
+            weights, covered, novelty = self.vote_of(member, rows)
+            np.add(total, weights, out=total, where=covered[:, None])
+            holders += covered
+            if with_novelty:
+                novelties.append(self._novelty_of(member, rows, novelty))
+        if len(self.members) > 1:
+            total /= np.maximum(holders, 1)[:, None]
+        covered = (holders >= self.needed) & (oddness == 0)
+        return Poll(total, covered, _combine(novelties, oddness) if with_novelty else None)
+
+    def guess(self, X: Floats) -> Floats:
+        """The mean weights when every view votes with its holding or nearest region."""
+        guesses = (
+            self._shares("guess", call(self.cover, member.tree.guess, member.view(X)), len(X))
+            for member in self.members
+        )
+        if len(self.members) == 1:
+            return next(guesses)
+        return sum(guesses, np.zeros((len(X), self.n_classes))) / len(self.members)
+
+    def classify(self, X: Floats) -> Array:
+        """The heaviest class of ``guess``, for a committee of one."""
+        (member,) = self.members
+        codes = call(self.cover, member.tree.classify, member.view(X))
+        return checked(self.cover, "classify", codes, "iu", (len(X),), (0, self.n_classes))
+
+    def novelty(self, X: Floats, oddness: Floats) -> Floats:
+        """The root mean square of the views' novelty, raised for odd rows."""
+        return _combine([self._novelty_of(each, each.view(X)) for each in self.members], oddness)
+
+    def vote_of(self, member: Member, rows: Floats) -> Vote:
+        """One member's vote on rows in its own columns."""
+        vote = call(self.cover, member.tree.vote, rows)
+        if not isinstance(vote, Vote):
+            raise broken(self.cover, f"vote must return a Vote, got {type(vote).__name__}")
+        covered = checked(self.cover, "vote's covered", vote.covered, "b", (len(rows),))
+        return vote._replace(weights=self._shares("vote", vote.weights, len(rows), covered))
+
+    def _shares(self, what: str, weights: object, n_rows: int, used: Bools | bool = True) -> Floats:
+        shape = (n_rows, self.n_classes)
+        shares = checked(self.cover, f"{what}'s weights", weights, "f", shape, _NOT_NEGATIVE)
+        sums = np.einsum("ij->i", shares)
+        unscaled = used & (np.abs(sums - 1) > 1e-9)
+        if not unscaled.any():
+            return shares
+        if not sums[unscaled].all():
+            raise broken(self.cover, f"{what} gave a row no weight for any class")
+        return shares / np.where(unscaled, sums, 1.0)[:, None]
+
+    def _novelty_of(self, member: Member, rows: Floats, known: Floats | None = None) -> Floats:
+        novelty = call(self.cover, member.tree.novelty, rows) if known is None else known
+        novelty = np.minimum(checked(self.cover, "novelty", novelty, "f", (len(rows),)), LARGEST)
+        return checked(self.cover, "novelty", novelty, "f", (len(rows),), _NOT_NEGATIVE)
+
+
+def _combine(novelties: list[Floats], oddness: Floats) -> Floats:
+    novelty = novelties[0]
+    if len(novelties) > 1:
+        peak = np.maximum(np.max(novelties, axis=0), np.finfo(np.float64).tiny)
+        novelty = peak * np.sqrt(sum((each / peak) ** 2 for each in novelties) / len(novelties))
+    return np.asarray(novelty + oddness)

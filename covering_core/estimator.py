@@ -1,0 +1,199 @@
+"""The scikit-learn front of the model."""
+
+import os
+from numbers import Integral, Number
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from covering_core.arrays import Array, Floats
+from covering_core.encoding import Encoder
+from covering_core.errors import InputError, OptionError
+from covering_core.fitting import fit_model
+from covering_core.frames import from_array, from_frame
+from covering_core.interfaces.cover import Cover
+from covering_core.interfaces.rejection import RejectionStrategy
+from covering_core.interfaces.splitter import Splitter
+from covering_core.labels import Target
+from covering_core.model import STATUSES, Model
+from covering_core.recipe import DEFAULT_COVER, DEFAULT_REJECTION, DEFAULT_SCALING, Recipe
+from covering_core.storage.model_file import load_model, save_model
+from covering_core.table import Table
+from covering_core.threads import thread_count
+
+
+@attrs.frozen(eq=False)
+class Decisions:
+    """One entry a row in each array."""
+
+    prediction: Array
+    """The label, or the reject label."""
+    status: Array
+    """``"covered"``, ``"fallback"`` or ``"rejected"``."""
+    confidence: Floats
+    """The probability of the label; NaN when rejected."""
+    novelty: Floats
+    """Zero or more, higher for stranger rows."""
+
+
+class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier that fences training rows into regions, and knows when a row is in none.
+
+    Parameters
+    ----------
+    cover, splitter, rejection
+        Parts, each an instance or written ``name`` or ``name:key=value,key=value``.
+    scaling
+        ``"robust"``, ``"minmax"``, ``"max"`` or ``"none"``.
+    reject_label
+        The prediction for a rejected row; by default -1 among numbers, else ``"rejected"``.
+    n_jobs
+        Threads: None is one, -1 is every core. The model does not depend on it.
+    random_state
+        An int, a ``RandomState`` or None.
+    """
+
+    def __init__(
+        self,
+        cover: str | Cover = DEFAULT_COVER,
+        splitter: str | Splitter | None = None,
+        rejection: str | RejectionStrategy = DEFAULT_REJECTION,
+        *,
+        scaling: str = DEFAULT_SCALING,
+        reject_label: Any = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.cover = cover
+        self.splitter = splitter
+        self.rejection = rejection
+        self.scaling = scaling
+        self.reject_label = reject_label
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit on an array, or a frame of numeric, text and missing values."""
+        if y is None:
+            raise InputError("CoveringClassifier requires y to be passed, but the target y is None")
+        recipe = Recipe.of(self.cover, self.splitter, self.rejection, self.scaling)
+        seed = self.random_state
+        if not (isinstance(seed, Integral) and seed >= 0):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        threads = thread_count(self.n_jobs)
+        return self._adopt(fit_model(_table(X), _target(y), recipe, int(seed), threads))
+
+    def predict(self, X: Any) -> Array:
+        """Each row's label."""
+        model = self._model()
+        return model.predict(_table(X, model.encoder), self._labels(), thread_count(self.n_jobs))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities in the order of ``classes_``; the training prior for a rejected row."""
+        model = self._model()
+        return model.probabilities(_table(X, model.encoder), thread_count(self.n_jobs))
+
+    def decide(self, X: Any) -> Decisions:
+        """Each row's label, status, confidence and novelty."""
+        model = self._model()
+        found = model.decide(_table(X, model.encoder), thread_count(self.n_jobs))
+        status = np.array(STATUSES).take(found.status)
+        return Decisions(self._labels().take(found.codes), status, found.confidence, found.novelty)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, with a rejected row counted as wrong."""
+        truth, predictions = column_or_1d(y), self.predict(X)
+        if len(truth) != len(predictions):
+            raise InputError(f"X has {len(predictions):,} rows, but y has {len(truth):,} labels")
+        return float(np.average(predictions == truth, weights=sample_weight))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file that ``load`` and the CLI read."""
+        label = self.reject_label
+        origin = attrs.evolve(self._model().origin, reject_label=label)
+        save_model(attrs.evolve(self.model_, origin=origin), Path(path))
+
+    def _adopt(self, model: Model) -> Self:
+        self.model_ = model
+        self.classes_ = model.classes
+        self.n_features_in_ = len(model.encoder.names)
+        if model.encoder.named:
+            self.feature_names_in_ = np.array(model.encoder.names, object)
+        else:
+            vars(self).pop("feature_names_in_", None)
+        self._labels()
+        return self
+
+    def _model(self) -> Model:
+        if not hasattr(self, "model_"):
+            check_is_fitted(self)
+        return self.model_
+
+    def _labels(self) -> Array:
+        """The classes and, if rows can be rejected, the reject label after them."""
+        classes, label = self.model_.classes, self.reject_label
+        if not self.model_.recipe.rejection.can_abstain:
+            return classes
+        numeric = isinstance(classes[0], Number) and not isinstance(classes[0], bool)
+        if label is None:
+            label = -1 if numeric else "rejected"
+        if label in classes.tolist():
+            raise OptionError(f"reject_label {label!r} is also a class; choose another")
+        same_kind = isinstance(label, Number) if numeric else classes.dtype.kind == "U"
+        if same_kind and numeric != isinstance(label, str):
+            labels = np.append(classes, label)
+            if labels[:-1].tolist() == classes.tolist():
+                return labels
+        return np.array([*classes.tolist(), label], object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def load(path: str | os.PathLike[str]) -> CoveringClassifier:
+    """Read a model file that the library or the CLI wrote."""
+    model = load_model(Path(path))
+    specs = model.recipe.specs()
+    classifier = CoveringClassifier(
+        specs["cover"],
+        specs["splitter"] if model.recipe.splitter else None,
+        specs["rejection"],
+        scaling=specs["scaling"],
+        reject_label=model.origin.reject_label,
+        random_state=model.origin.seed,
+    )
+    if model.origin.reject_label is None and model.recipe.rejection.can_abstain:
+        # The CLI rejects with an empty cell, so its classes may include the default label.
+        taken = model.classes.tolist()
+        if "rejected" in taken or -1 in taken:
+            classifier.reject_label = "" if "rejected" in taken else min(taken) - 1
+    return classifier._adopt(model)
+
+
+def _table(X: Any, encoder: Encoder | None = None) -> Table:
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
+        return from_array(X, encoder)
+    if hasattr(X, "columns"):
+        return from_frame(X, encoder)
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), None, X.data)
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+        X = np.array(X, object)  # or numpy would turn numbers and NaN into text
+    array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+    return from_array(array, encoder)
+
+
+def _target(y: Any) -> Target:
+    name = getattr(y, "name", None)
+    if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:
+        y = np.array(y, object)  # or numpy would turn numbers and NaN into text
+    if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind != "c"):
+        y = column_or_1d(np.asarray(y), warn=True)
+    return Target.from_labels(y, name if isinstance(name, str) and name else None)

@@ -1,0 +1,32 @@
+"""The hooks through which a plugin offers its parts."""
+
+from collections.abc import Iterable
+
+import pluggy
+
+from covering_core.interfaces.cover import Cover
+from covering_core.interfaces.rejection import RejectionStrategy
+from covering_core.interfaces.splitter import Splitter
+
+PROJECT = "covering"
+
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@hookspec
+def covering_covers() -> Iterable[type[Cover]]:
+    """The plugin's cover classes."""
+    raise NotImplementedError
+
+
+@hookspec
+def covering_splitters() -> Iterable[type[Splitter]]:
+    """The plugin's splitter classes."""
+    raise NotImplementedError
+
+
+@hookspec
+def covering_rejections() -> Iterable[type[RejectionStrategy]]:
+    """The plugin's rejection strategy classes."""
+    raise NotImplementedError

@@ -1,0 +1,92 @@
+"""attrs instances as JSON plus named arrays, and back by their annotations alone.
+
+Nothing is ever imported or called by a name that a file gives: the classes come from the
+annotations of the class that the caller asks for.
+"""
+
+import functools
+import types
+import typing
+from typing import Any
+
+import attrs
+import numpy as np
+
+from covering_core.arrays import Array, require
+
+_ARRAY = "$array"
+
+
+def flatten(value: object, path: str, arrays: dict[str, Array]) -> Any:
+    """``value`` as JSON, with each array moved to ``arrays`` under its path."""
+    if isinstance(value, np.ndarray):
+        require(value.dtype.kind in "biuf", f"{path} to be numeric, but it is {value.dtype}")
+        arrays[path] = np.require(value, value.dtype.newbyteorder("<"), "C")
+        return {_ARRAY: path}
+    if attrs.has(type(value)):
+        return {
+            field.name: flatten(getattr(value, field.name), f"{path}.{field.name}", arrays)
+            for field in attrs.fields(type(value))
+            if field.init
+        }
+    if isinstance(value, tuple | list):
+        return [flatten(item, f"{path}.{at}", arrays) for at, item in enumerate(value)]
+    value = value.item() if isinstance(value, np.generic) else value
+    require(
+        value is None or isinstance(value, str | int | float),
+        f"{path} to be an array or a plain value, but it is {type(value).__name__}",
+    )
+    return value
+
+
+def attach_arrays(value: Any, arrays: dict[str, Array]) -> Any:
+    """Parsed JSON with its arrays put back, in the form that kernels are compiled for."""
+    if isinstance(value, dict):
+        if _ARRAY in value:
+            return np.require(arrays[value[_ARRAY]], requirements="CAW")
+        return {key: attach_arrays(item, arrays) for key, item in value.items()}
+    return [attach_arrays(item, arrays) for item in value] if isinstance(value, list) else value
+
+
+def build(hint: Any, value: Any, path: str) -> Any:
+    """An object of the annotated type, or ValueError if ``value`` is not of that form."""
+    if hint is Any:
+        return value
+    origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if hasattr(origin, "__value__"):  # an alias made by the `type` statement
+        return build(origin.__value__[arguments] if arguments else origin.__value__, value, path)
+    if origin in (types.UnionType, typing.Union):
+        if value is None and types.NoneType in arguments:
+            return None
+        return build(next(each for each in arguments if each is not types.NoneType), value, path)
+    if origin is np.ndarray:
+        require(isinstance(value, np.ndarray), f"{path} to be an array")
+        for scalar in typing.get_args(arguments[1]) if arguments else ():
+            if scalar is not Any and isinstance(scalar, type):
+                require(np.issubdtype(value.dtype, scalar), f"{path} to hold {scalar.__name__}")
+        return value
+    if origin in (tuple, list):
+        require(isinstance(value, list), f"{path} to be a list")
+        if origin is list or not arguments or arguments[-1] is ...:
+            arguments = (arguments or (Any,))[:1] * len(value)
+        return origin(build(*pair, path) for pair in zip(arguments, value, strict=True))
+    if attrs.has(origin):
+        fields = _fields(origin)
+        require(isinstance(value, dict) and value.keys() == fields.keys(), f"{path}'s own fields")
+        return origin(
+            **{
+                alias: build(field_hint, value[name], f"{path}.{name}")
+                for name, (alias, field_hint) in fields.items()
+            }
+        )
+    require(
+        type(value) is origin or (origin is float and type(value) is int),
+        f"{path} to be {getattr(origin, '__name__', origin)}",
+    )
+    return origin(value)
+
+
+@functools.cache
+def _fields(cls: Any) -> dict[str, tuple[str, Any]]:
+    hints = typing.get_type_hints(cls)
+    return {f.name: (f.alias, hints.get(f.name, Any)) for f in attrs.fields(cls) if f.init}

@@ -1,0 +1,22 @@
+"""The ``abstain`` rejection strategy."""
+
+import attrs
+import numpy as np
+
+from covering_core import Floats, RejectionStrategy, Uncovered, hookimpl
+
+
+@attrs.frozen
+class Abstain(RejectionStrategy):
+    """Give an uncovered row no label."""
+
+    name = "abstain"
+    interface_version = 1
+
+    def weigh(self, rows: Uncovered, state: None) -> Floats:
+        return np.zeros((len(rows.X), rows.n_classes))
+
+
+@hookimpl
+def covering_rejections() -> list[type[RejectionStrategy]]:
+    return [Abstain]

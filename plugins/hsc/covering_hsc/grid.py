@@ -1,0 +1,234 @@
+"""The integer grid, and the kernels that place rows in its cells.
+
+A *frame* is a box cut into ``divisions ** levels`` steps an axis, about all that a float can
+count. A row is quantised to those steps once, and its cell at each level is read off their
+digits. Should a cell at the last level still mix classes, it gets a frame of its own rows, so
+any two different rows can be parted. A cell is found by its parent and its *key*: its digit on
+every axis, packed into as many words as that takes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from covering_core import Array, Bools, Floats, Ints, kernel
+
+
+class Grid(NamedTuple):
+    """How frames are cut."""
+
+    divisions: int
+    levels: int
+    steps: float
+    digit_bits: int
+    digits_per_word: int
+    cells_per_step: Floats
+    """At each level of a frame, from 0."""
+
+    @classmethod
+    def of(cls, divisions: int) -> "Grid":
+        levels = int(47 / math.log2(divisions))
+        digit_bits = (divisions - 1).bit_length()
+        sizes = np.array([float(divisions ** (levels - level)) for level in range(levels + 1)])
+        return cls(divisions, levels, sizes[0], digit_bits, 63 // digit_bits, 1 / sizes)
+
+    def words(self, n_columns: int) -> int:
+        return -(-n_columns // self.digits_per_word)
+
+
+class Cells(NamedTuple):
+    """Cells, with an open-addressing hash table over their parents and keys."""
+
+    parent: Ints
+    keys: Array
+    slots: Ints
+
+
+def empty_slots(n_cells: int) -> Ints:
+    return np.full(1 << (3 * n_cells).bit_length(), -1, np.int32)
+
+
+@kernel(inline=True)
+def _step(value: float, low: float, high: float, steps: float) -> float:
+    """Rounding to the nearest step puts 0.29 in hundredth 29, where truncating would not."""
+    span = high - low
+    share = (value - low) / span if span < np.inf else (value / 2 - low / 2) / (high / 2 - low / 2)
+    return min(np.floor(share * steps + 0.5), steps - 1) if span > 0 else 0.0
+
+
+@kernel(inline=True)
+def _quantise(
+    X: Floats, row: int, low: Floats, high: Floats, frame: int, grid: Grid, point: Floats
+) -> bool:
+    inside = True
+    for column in range(X.shape[1]):
+        value = X[row, column]
+        inside &= (low[frame, column] <= value) & (value <= high[frame, column])
+        point[column] = _step(value, low[frame, column], high[frame, column], grid.steps)
+    return inside
+
+
+@kernel(inline=True)
+def _pack(point: Floats, level: int, grid: Grid, key: Array) -> None:
+    fine, coarse = grid.cells_per_step[level], grid.cells_per_step[level - 1]
+    word, packed, filled = 0, 0, 0
+    for column in range(len(point)):
+        middle = point[column] + 0.5
+        digit = np.int64(middle * fine) - grid.divisions * np.int64(middle * coarse)
+        if filled == grid.digits_per_word:
+            key[word] = packed
+            word, packed, filled = word + 1, 0, 0
+        packed |= digit << (filled * grid.digit_bits)
+        filled += 1
+    key[word] = packed
+
+
+@kernel(inline=True)
+def _slot(cells: Cells, parent: int, key: Array) -> int:
+    """The slot that holds this child, or the empty one where it belongs."""
+    code = np.uint64(parent) * np.uint64(0xD6E8FEB86659FD93)
+    for word in range(len(key)):
+        code = (code ^ (code >> np.uint64(32)) ^ np.uint64(key[word])) * np.uint64(0x9E3779B97F4A7C15)
+    mask = len(cells.slots) - 1
+    slot = np.int64(code >> np.uint64(32)) & mask
+    while cells.slots[slot] >= 0:
+        cell = cells.slots[slot]
+        same = cells.parent[cell] == parent
+        for word in range(len(key)):
+            same &= cells.keys[cell, word] == key[word]
+        if same:
+            break
+        slot = (slot + 1) & mask
+    return slot  # type: ignore[return-value]
+
+
+@kernel()
+def quantise_all(values: Floats, low: Floats, high: Floats, steps: float, out: Floats) -> None:
+    """The step of each value within its own bounds."""
+    for at in range(len(values)):
+        out[at] = _step(values[at], low[at], high[at], steps)
+
+
+@kernel()
+def index_cells(cells: Cells) -> None:
+    """Fill the hash table."""
+    for cell in range(1, len(cells.parent)):
+        cells.slots[_slot(cells, cells.parent[cell], cells.keys[cell])] = cell
+
+
+@kernel()
+def bound_rows(
+    X: Floats, rows: Ints, frames: Ints, low: Floats, high: Floats, extremes: Ints
+) -> None:
+    """Fit frames around their rows, and note the rows that set each bound."""
+    for at in range(len(rows)):
+        row, frame = rows[at], frames[at]
+        for column in range(X.shape[1]):
+            if X[row, column] < low[frame, column]:
+                low[frame, column], extremes[frame, column, 0] = X[row, column], row
+            if X[row, column] > high[frame, column]:
+                high[frame, column], extremes[frame, column, 1] = X[row, column], row
+
+
+@kernel()
+def divide(
+    X: Floats,
+    y: Ints,
+    rows: Ints,
+    cell_of: Ints,
+    frame_of: Ints,
+    low: Floats,
+    high: Floats,
+    level: int,
+    grid: Grid,
+    cells: Cells,
+    census: Ints,
+    point: Floats,
+    key: Array,
+) -> int:
+    """Step 2: move each row to a child of its cell, making only children that hold a row.
+
+    ``census`` gets each child's first row, class (-1 if mixed) and size. Returns their number.
+    """
+    n_cells = 0
+    for at in range(len(rows)):
+        row, parent = rows[at], cell_of[at]
+        _quantise(X, row, low, high, frame_of[parent], grid, point)
+        _pack(point, level, grid, key)
+        slot = _slot(cells, parent, key)
+        cell = cells.slots[slot]
+        if cell < 0:
+            cell = cells.slots[slot] = n_cells
+            n_cells += 1
+            cells.parent[cell] = parent
+            for word in range(len(key)):
+                cells.keys[cell, word] = key[word]
+            census[cell, 0], census[cell, 1], census[cell, 2] = row, y[row], 0
+        census[cell, 1] = y[row] if census[cell, 1] == y[row] else -1
+        census[cell, 2] += 1
+        cell_of[at] = cell
+    return n_cells
+
+
+@kernel()
+def keep_mixed(X: Floats, rows: Ints, cell_of: Ints, census: Ints, divisible: Bools) -> int:
+    """Step 3: keep the rows of mixed cells, and mark the cells whose rows are not all equal."""
+    kept = 0
+    for at in range(len(rows)):
+        row, cell = rows[at], cell_of[at]
+        mixed = census[cell, 1] < 0
+        rows[kept], cell_of[kept] = row, cell
+        kept += mixed
+        if mixed & ~divisible[cell]:
+            for column in range(X.shape[1]):
+                divisible[cell] |= X[row, column] != X[census[cell, 0], column]
+    return kept
+
+
+@kernel()
+def locate(
+    X: Floats,
+    frame_below: Ints,
+    low: Floats,
+    high: Floats,
+    grid: Grid,
+    cells: Cells,
+    point: Floats,
+    key: Array,
+    found: Ints,
+) -> None:
+    """Each row's leaf, or -1. ``frame_below`` is the frame of a cell's children; -1 for a leaf."""
+    for row in range(len(X)):
+        cell, level = 0, grid.levels
+        while cell >= 0 and frame_below[cell] >= 0:
+            if level == grid.levels:
+                level = 0
+                if not _quantise(X, row, low, high, frame_below[cell], grid, point):
+                    cell = -1
+                    break
+            level += 1
+            _pack(point, level, grid, key)
+            cell = cells.slots[_slot(cells, cell, key)]
+        found[row] = cell
+
+
+@kernel()
+def probe(
+    points: Floats,
+    tops: Ints,
+    levels: Ints,
+    frame_below: Ints,
+    grid: Grid,
+    cells: Cells,
+    key: Array,
+    found: Ints,
+) -> None:
+    """The cell at each point of the frame under ``tops``, no finer than ``levels``; or -1."""
+    for at in range(len(points)):
+        cell, level = tops[at], 0
+        while cell >= 0 and frame_below[cell] >= 0 and level < levels[at]:
+            level += 1
+            _pack(points[at], level, grid, key)
+            cell = cells.slots[_slot(cells, cell, key)]
+        found[at] = cell

@@ -1,0 +1,195 @@
+"""Kernels that spawn spheres. Every radius and distance here is squared."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covering_core import Array, Bools, Floats, Ints, kernel
+
+_DEEP = 32
+_SAME_CENTRE = 1e-12
+"""A child this near its parent's centre, for the parent's radius, is taken to be on it."""
+
+
+class Spheres(NamedTuple):
+    """Spheres in order of birth. Sphere ``s`` holds ``members[ends[s - 1]:ends[s]]``."""
+
+    centres: Floats
+    radii: Floats
+    labels: Ints
+    parent: Ints
+    depths: Ints
+    ends: Array
+    seeds: Ints
+    """The run of the waiting rows that is each newborn's creation set."""
+
+
+class Rows(NamedTuple):
+    """The training rows, and the smallest sphere that holds each so far."""
+
+    X: Floats
+    y: Ints
+    winner: Ints
+    winning_radius: Floats
+
+
+@kernel(inline=True)
+def _distance(A: Floats, a: int, B: Floats, b: int) -> float:
+    total = 0.0
+    for column in range(A.shape[1]):
+        gap = A[a, column] - B[b, column]
+        total += gap * gap
+    return total
+
+
+@kernel(inline=True)
+def _place(
+    X: Floats, waiting: Ints, first: int, last: int, spheres: Spheres, child: int, squared: bool
+) -> int:
+    """Section 2.4: centre a child on its creation set. Returns how many of those it holds.
+
+    A child on its parent's centre would be the parent again, so it counts as holding none.
+    """
+    centres, parent = spheres.centres, spheres.parent[child]
+    for column in range(X.shape[1]):
+        centres[child, column] = 0.0
+    for at in range(first, last):
+        for column in range(X.shape[1]):
+            centres[child, column] += X[waiting[at], column]
+    for column in range(X.shape[1]):
+        centres[child, column] /= last - first
+    apart, room = _distance(centres, child, centres, parent), spheres.radii[parent]
+    radius = room - apart if squared else (np.sqrt(room) - np.sqrt(apart)) ** 2
+    spheres.radii[child] = min(max(radius, 0.0), room * (1 - _SAME_CENTRE))
+    spheres.seeds[child, 0], spheres.seeds[child, 1] = first, last
+    held = 0
+    if apart > room * _SAME_CENTRE:
+        for at in range(first, last):
+            held += _distance(X, waiting[at], centres, child) <= spheres.radii[child]
+    return held
+
+
+@kernel()
+def propose(
+    X: Floats,
+    y: Ints,
+    waiting: Ints,
+    owners: Ints,
+    spheres: Spheres,
+    child: int,
+    squared: bool,
+) -> int:
+    """Spawn for each run of waiting rows with one owner and class. Returns the sphere count.
+
+    A run comes ordered by distance from its owner's centre, as radial spawning needs.
+    """
+    end = 0
+    while end < len(waiting):
+        first, owner, label = end, owners[end], y[waiting[end]]
+        while end < len(waiting) and owners[end] == owner and y[waiting[end]] == label:
+            end += 1
+        radial = False
+        while first < end:
+            spheres.parent[child], spheres.labels[child] = owner, label
+            spheres.depths[child] = spheres.depths[owner] + 1
+            last = first + 1 if radial else end
+            # Section 6.2: take in one more row for as long as the child holds them all.
+            while radial and last < end:
+                if _place(X, waiting, first, last + 1, spheres, child, squared) <= last - first:
+                    break
+                last += 1
+            if _place(X, waiting, first, last, spheres, child, squared) or radial:
+                child, first = child + 1, last
+            else:
+                radial = True
+    return child
+
+
+@kernel(inline=True)
+def _measure(columns: Floats, size: int, centres: Floats, child: int, distances: Floats) -> None:
+    """``_distance`` to many rows stored by column: the same sums, but vectorised."""
+    for at in range(size):
+        distances[at] = 0.0
+    for column in range(centres.shape[1]):
+        values, centre = columns[column * size : (column + 1) * size], centres[child, column]
+        for at in range(size):
+            gap = values[at] - centre
+            distances[at] += gap * gap
+
+
+@kernel(inline=True)
+def _bounded_radius(distances: Floats, size: int, radius: float, most: int) -> float:
+    """Shrink a radius until it holds at most ``most`` rows."""
+    while True:
+        held, total, farthest = 0, 0.0, 0.0
+        for at in range(size):
+            held += distances[at] <= radius
+        if held <= most:
+            return radius
+        for at in range(size):
+            inside = distances[at] <= radius
+            total += distances[at] if inside else 0.0
+            farthest = max(farthest, distances[at] if inside else 0.0)
+        if farthest == 0:
+            return radius
+        below = farthest * (1 - 1e-9)
+        radius = below if most == size - 1 else min(below, total / held)
+        if radius >= farthest:
+            radius = 0.0
+
+
+@kernel()
+def enrol(
+    rows: Rows,
+    waiting: Ints,
+    spheres: Spheres,
+    child: int,
+    n_spheres: int,
+    bounded: bool,
+    members: Ints,
+    taken: Bools,
+    columns: Floats,
+    distances: Floats,
+) -> int:
+    """Give each newborn the rows of its parent that it holds, marking them ``taken`` there.
+
+    Stops early when ``members`` is full, and returns the first child not yet served.
+    """
+    X, gathered = rows.X, -1
+    while child < n_spheres:
+        parent, end = spheres.parent[child], spheres.ends[child - 1]
+        start = spheres.ends[parent - 1] if parent else 0
+        size = spheres.ends[parent] - start
+        if end + size > len(members):
+            break
+        if gathered != parent:
+            gathered = parent
+            for at in range(size):
+                for column in range(X.shape[1]):
+                    columns[column * size + at] = X[members[start + at], column]
+        most = (size * 9 // 10 if spheres.depths[child] >= _DEEP else size - 1) if bounded else size
+        for recentred in (False, True):
+            _measure(columns, size, spheres.centres, child, distances)
+            radius = _bounded_radius(distances, size, spheres.radii[child], most)
+            nearest, least = 0, np.inf
+            for at in range(spheres.seeds[child, 0], spheres.seeds[child, 1]):
+                distance = _distance(X, waiting[at], spheres.centres, child)
+                if distance < least:
+                    nearest, least = waiting[at], distance
+            if least <= radius or recentred:
+                break
+            for column in range(X.shape[1]):
+                spheres.centres[child, column] = X[nearest, column]
+        spheres.radii[child] = radius
+        first = end
+        for at in range(size):
+            inside = distances[at] <= radius
+            members[end] = members[start + at]
+            taken[start + at] |= inside
+            end += inside
+        for at in range(first, end):
+            if radius < rows.winning_radius[members[at]]:  # a tie stays with the older sphere
+                rows.winner[members[at]], rows.winning_radius[members[at]] = child, radius
+        spheres.ends[child] = end
+        child += 1
+    return child
