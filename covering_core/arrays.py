@@ -54,8 +54,8 @@ def first_float(holds: Callable[[Floats], Bools], shape: tuple[int, ...]) -> Flo
 def square_safe_unit(extent: float) -> float:
     """A power of two that brings values up to ``extent`` where sums of their squares are safe."""
     exponent = math.frexp(extent)[1]
-    if exponent > 470:
-        return math.ldexp(1.0, 470 - exponent)
+    if exponent > 500:
+        return math.ldexp(1.0, 500 - exponent)
     return math.ldexp(1.0, min(-exponent, 1000)) if exponent < -100 else 1.0
 
 

@@ -68,7 +68,8 @@ class Encoder:
             known = categories[column] = tuple(sorted(seen))
             fill[column] = 0 if MISSING in seen else np.argmax([seen[text] for text in known])
             offset[column], scale[column] = 0.0, 1.0
-        return cls(names, table.names is not None, tuple(categories), fill, offset, scale)
+        named = table.named and table.names is not None
+        return cls(names, named, tuple(categories), fill, offset, scale)
 
     @cached_property
     def is_text(self) -> Bools:

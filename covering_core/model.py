@@ -29,6 +29,10 @@ class Origin:
     class_rows: Array
     """The number of training rows of each class."""
     seed: int
+    file_columns: tuple[str, ...] = ()
+    """All columns of the training file, by which a later file with no header is read."""
+    skipped_rows: tuple[int, ...] = ()
+    """The training file's rows, from 0, that were left out."""
     reject_label: Any = None
     """The estimator's, if it was given one."""
 
@@ -113,7 +117,9 @@ class Model:
             weights, status, novelty = self._weigh(block, with_novelty=True)
             codes = _heaviest(weights, status)
             out.codes[rows], out.status[rows], out.novelty[rows] = codes, status, novelty
-            out.confidence[rows] = np.where(codes < 0, np.nan, weights[np.arange(len(codes)), codes])
+            out.confidence[rows] = np.where(
+                codes < 0, np.nan, weights[np.arange(len(codes)), codes]
+            )
             if probabilities:
                 out.probabilities[rows] = weights
 
@@ -125,7 +131,9 @@ class Model:
     ) -> None:
         recoding = self.encoder.recoding(table)
         blocks = row_blocks(len(table), self.encoder.width + len(self.classes), threads)
-        run_each(lambda rows: work(rows, self.encoder.encode(table, rows, recoding)), blocks, threads)
+        run_each(
+            lambda rows: work(rows, self.encoder.encode(table, rows, recoding)), blocks, threads
+        )
 
     def _weigh(
         self, block: Encoded, *, with_novelty: bool = False

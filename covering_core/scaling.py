@@ -33,7 +33,9 @@ def summarise(sample: Floats) -> Summary:
     trim = np.where(last >= 3, np.ceil(last / 100), 0)
     trim = np.where(at(trim) == at(last - trim), np.minimum(trim, 1), trim)
     lower, upper = at(last // 2), at((last + 1) // 2)
-    return Summary(np.where(lower == upper, lower, lower / 2 + upper / 2), at(trim), at(last - trim))
+    return Summary(
+        np.where(lower == upper, lower, lower / 2 + upper / 2), at(trim), at(last - trim)
+    )
 
 
 def require_scaling(name: str) -> str:

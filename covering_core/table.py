@@ -18,6 +18,8 @@ class Table:
     """A numeric matrix. A text column holds positions in its list of ``categories``."""
     names: tuple[str, ...] | None = None
     categories: dict[int, Sequence[str]] = attrs.Factory(dict)
+    named: bool = True
+    """False where ``names`` were made up for a file with no header."""
 
     def __len__(self) -> int:
         return len(self.values)

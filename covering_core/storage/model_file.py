@@ -129,7 +129,9 @@ def _restore_state(part: Any, stored: _StoredState, n_columns: int, n_classes: i
 
 
 def _restore(content: Any, arrays: dict[str, Array]) -> Model:
-    stored: _StoredModel = fields.build(_StoredModel, fields.attach_arrays(content, arrays), "model")
+    stored: _StoredModel = fields.build(
+        _StoredModel, fields.attach_arrays(content, arrays), "model"
+    )
     recipe = Recipe.of(
         _restore_part("cover", stored.cover),
         _restore_part("splitter", stored.splitter) if stored.splitter else None,

@@ -51,7 +51,9 @@ class BoxIndex(NamedTuple):
         X, moved = pull_in(X, (low + high) / 2 / self.unit, size)
         found, squares = np.empty(len(X), np.int32), np.empty(len(X))
         stack = np.empty(_MAX_DEPTH + 2, np.int32), np.empty(_MAX_DEPTH + 2)
-        _search(X * self.unit, self.low, self.high, self.numbers, self.nodes, *stack, found, squares)
+        _search(
+            X * self.unit, self.low, self.high, self.numbers, self.nodes, *stack, found, squares
+        )
         with np.errstate(over="ignore"):
             return found, np.sqrt(squares) / self.unit + moved
 
@@ -77,8 +79,14 @@ def _build(low: Floats, high: Floats, numbers: Ints, nodes: Nodes, depths: Ints)
                 if low[box, axis] <= cut:
                     numbers[box], numbers[middle] = numbers[middle], numbers[box]
                     for column in range(n_columns):
-                        low[box, column], low[middle, column] = low[middle, column], low[box, column]
-                        high[box, column], high[middle, column] = high[middle, column], high[box, column]
+                        low[box, column], low[middle, column] = (
+                            low[middle, column],
+                            low[box, column],
+                        )
+                        high[box, column], high[middle, column] = (
+                            high[middle, column],
+                            high[box, column],
+                        )
                     middle += 1
         if first < middle < last:
             nodes.child[node] = n_nodes
@@ -122,7 +130,10 @@ def _search(
             if left:
                 left_gap = _squared_gap(X, row, nodes.low, nodes.high, left)
                 right_gap = _squared_gap(X, row, nodes.low, nodes.high, left + 1)
-                stack[size], stack_gaps[size] = left + (left_gap <= right_gap), max(left_gap, right_gap)
+                stack[size], stack_gaps[size] = (
+                    left + (left_gap <= right_gap),
+                    max(left_gap, right_gap),
+                )
                 stack[size + 1] = left + (left_gap > right_gap)
                 stack_gaps[size + 1] = min(left_gap, right_gap)
                 size += 2

@@ -89,7 +89,9 @@ def _slot(cells: Cells, parent: int, key: Array) -> int:
     """The slot that holds this child, or the empty one where it belongs."""
     code = np.uint64(parent) * np.uint64(0xD6E8FEB86659FD93)
     for word in range(len(key)):
-        code = (code ^ (code >> np.uint64(32)) ^ np.uint64(key[word])) * np.uint64(0x9E3779B97F4A7C15)
+        code = (code ^ (code >> np.uint64(32)) ^ np.uint64(key[word])) * np.uint64(
+            0x9E3779B97F4A7C15
+        )
     mask = len(cells.slots) - 1
     slot = np.int64(code >> np.uint64(32)) & mask
     while cells.slots[slot] >= 0:

@@ -38,7 +38,9 @@ def grow(data: TrainingData, divisions: int, max_depth: int | None, context: Con
             bounding, bounding_leaves = np.append(bounding, new), np.append(bounding_leaves, new)
 
         room = min(len(rows), n_parents * divisions ** min(n_columns, 32))
-        cells = Cells(np.empty(room, np.int32), np.empty((room, n_words), np.int64), empty_slots(room))
+        cells = Cells(
+            np.empty(room, np.int32), np.empty((room, n_words), np.int64), empty_slots(room)
+        )
         census = np.empty((room, 3), np.int32)
         scratch = np.empty(n_columns), np.empty(n_words, np.int64)
         count = kernels.divide(

@@ -107,7 +107,9 @@ class CellTree(CoverTree):
         leaves = np.flatnonzero(self.layout.frame_below < 0)
         (corners, sizes), frames = self.extents(leaves), self.layout.frame[leaves]
         ends = corners + sizes[:, None]
-        return leaves, BoxIndex.of(self.position_of(corners, frames), self.position_of(ends, frames))
+        return leaves, BoxIndex.of(
+            self.position_of(corners, frames), self.position_of(ends, frames)
+        )
 
     def locate(self, X: Floats) -> Array:
         found = np.empty(len(X), np.int32)

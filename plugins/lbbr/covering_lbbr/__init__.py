@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING
 import attrs
 from attrs.validators import in_
 
-from covering_core import Floats, Member, RejectionStrategy, TrainingData, Uncovered, hookimpl, whole
+from covering_core import (
+    Floats,
+    Member,
+    RejectionStrategy,
+    TrainingData,
+    Uncovered,
+    hookimpl,
+    whole,
+)
 
 if TYPE_CHECKING:
     from covering_lbbr.local_areas import LocalAreas

@@ -101,7 +101,9 @@ class LocalAreas(State):
 
     def validate(self, n_columns: int, n_classes: int) -> None:
         shape = (len(self.columns),)
-        require(shape[0] and self.columns.shape == self.low.shape == self.width.shape == shape, "bins")
+        require(
+            shape[0] and self.columns.shape == self.low.shape == self.width.shape == shape, "bins"
+        )
         require(self.counts.shape[1:] == (n_classes,), "counts by class")
         require(is_offsets(self.starts, len(self.counts)), "a run of bins a column")
         sizes = np.diff(self.starts)

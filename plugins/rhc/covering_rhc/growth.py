@@ -67,7 +67,9 @@ class _Nursery:
         bounded = options.growth == "bounded"
         while True:
             pools = self.members, self.taken, scratch[len(X) :], scratch[: len(X)]
-            child = spawning.enrol(self.rows, waiting, self.spheres, child, self.count, bounded, *pools)
+            child = spawning.enrol(
+                self.rows, waiting, self.spheres, child, self.count, bounded, *pools
+            )
             if not bounded:
                 self._refuse_explosion()
             if child == self.count:
@@ -115,7 +117,10 @@ def grow(data: TrainingData, options: "Rhc", context: Context) -> SphereTree:
             owners = nursery.rows.winner[waiting]
             context.progress(1 - len(waiting) / len(X))
         else:
-            entries, seen = np.append(entries, np.arange(seen, nursery.n_members)), nursery.n_members
+            entries, seen = (
+                np.append(entries, np.arange(seen, nursery.n_members)),
+                nursery.n_members,
+            )
             waiting, owners = nursery.members[entries], nursery.owners_of(entries)
             waits = ~nursery.taken[entries] & (y[waiting] != labels[owners])
             entries, waiting, owners = entries[waits], waiting[waits], owners[waits]

@@ -7,6 +7,7 @@ import numpy as np
 from covering_core import Array, Bools, Floats, Ints, kernel
 
 _DEEP = 32
+_LEAST = 5e-324
 _SAME_CENTRE = 1e-12
 """A child this near its parent's centre, for the parent's radius, is taken to be on it."""
 
@@ -60,7 +61,7 @@ def _place(
         centres[child, column] /= last - first
     apart, room = _distance(centres, child, centres, parent), spheres.radii[parent]
     radius = room - apart if squared else (np.sqrt(room) - np.sqrt(apart)) ** 2
-    spheres.radii[child] = min(max(radius, 0.0), room * (1 - _SAME_CENTRE))
+    spheres.radii[child] = max(min(radius, room * (1 - _SAME_CENTRE) - _LEAST), 0.0)
     spheres.seeds[child, 0], spheres.seeds[child, 1] = first, last
     held = 0
     if apart > room * _SAME_CENTRE:

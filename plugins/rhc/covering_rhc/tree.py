@@ -5,17 +5,30 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from covering_core import Array, Ball, CoverTree, Floats, Ints, Nearest, Shape, pull_in, require, within
+from covering_core import (
+    Array,
+    Ball,
+    CoverTree,
+    Floats,
+    Ints,
+    Nearest,
+    Shape,
+    pull_in,
+    require,
+    within,
+)
 from covering_rhc import search
 
-_TINY = 2.0**-480
+_TINY, _GRAIN = 2.0**-480, 2.0**-535
 
 
 def in_units(X: Floats, unit: float) -> Floats:
     """Rows scaled so that the squared distance of two different ones is never 0 or infinite."""
     with np.errstate(over="ignore"):
         X = X * unit
-    X[np.abs(X) < _TINY] = 0.0
+    tiny = (np.abs(X) < _TINY) & (X != 0)
+    if tiny.any():
+        X[tiny] = np.rint(X[tiny] / _GRAIN) * _GRAIN + 0.0
     return X
 
 
@@ -36,7 +49,9 @@ class SphereTree(CoverTree):
         search.lay_out(self.parent, sizes, places, scratch)
         order = np.argsort(places).astype(np.int32)
         radii = self.radii[order]
-        walk = search.Walk(self.centres[order], radii, order, (places + sizes)[order], np.sqrt(radii))
+        walk = search.Walk(
+            self.centres[order], radii, order, (places + sizes)[order], np.sqrt(radii)
+        )
         search.measure_reach(walk, places[self.parent[order]])
         return walk
 
@@ -75,7 +90,7 @@ class SphereTree(CoverTree):
         shape = (len(self.counts),)
         require(self.radii.shape == self.label.shape == self.parent.shape == shape, "whole spheres")
         require(self.centres.shape == (*shape, n_columns), "a centre a sphere")
-        require(within(self.centres, -1e150, 1e150) and 0 < self.unit < np.inf, "finite centres")
-        require(within(self.radii, 0, 1e300), "finite radii")
+        require(within(self.centres, -1e151, 1e151) and 0 < self.unit < np.inf, "finite centres")
+        require(within(self.radii, 0, np.inf), "finite radii")
         require(within(self.label, 0, n_classes), "known classes")
         require(within(self.parent[1:], 0, shape[0]), "one root")
