@@ -34,6 +34,7 @@ from covering_core.interfaces.splitter import Splitter, View
 from covering_core.interfaces.training import Context, TrainingData
 from covering_core.limits import require_memory
 from covering_core.registry import register, unregister
+from covering_core.scaling import robust_scaling
 
 if TYPE_CHECKING:
     from covering_core.compiling import kernel
@@ -90,6 +91,7 @@ __all__ = [
     "register",
     "require",
     "require_memory",
+    "robust_scaling",
     "square_safe_unit",
     "unregister",
     "whole",

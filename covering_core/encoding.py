@@ -17,7 +17,7 @@ from covering_core.threads import row_blocks, run_each
 MISSING = ""
 """The category of a missing cell, in a text column that had some in training."""
 
-_SUMMARY_ROWS = 16_384
+_SUMMARY_ROWS = 8192
 
 
 class Encoded(NamedTuple):

@@ -11,7 +11,7 @@ from covering_core.registry import resolve
 from covering_core.scaling import require_scaling
 from covering_core.specs import spec_of
 
-DEFAULT_COVER = "rhc"
+DEFAULT_COVER = "sphere-forest"
 DEFAULT_REJECTION = "nearest-cover"
 DEFAULT_SCALING = "robust"
 

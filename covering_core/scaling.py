@@ -62,3 +62,11 @@ def offset_and_scale(
     # A narrow bulk must not blow the extremes up past the largest float, where they would merge.
     farthest = np.maximum(high / 4 - start / 4, start / 4 - low / 4)
     return start, np.maximum(scale, farthest / (LARGEST / 8))
+
+
+def robust_scaling(sample: Floats) -> tuple[Floats, Floats]:
+    """Each column's median and the span of its bulk, for a part that needs units of its own."""
+    summary = summarise(sample)
+    return summary.median, offset_and_scale(
+        "robust", summary, sample.min(axis=0), sample.max(axis=0)
+    )[1]

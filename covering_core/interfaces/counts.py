@@ -1,5 +1,6 @@
 """How many training rows of each class each region holds."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
@@ -38,6 +39,18 @@ class ClassCounts:
         starts = np.zeros(n_regions + 1, np.int32)
         np.cumsum(np.bincount(owners, minlength=n_regions), out=starts[1:])
         return cls(starts, classes.astype(np.int32), counts.astype(np.int32), n_classes)
+
+    @classmethod
+    def joined(cls, tables: Sequence["ClassCounts"]) -> Self:
+        """The regions of several tables, one after the other."""
+        firsts = np.cumsum([0, *(len(table.counts) for table in tables)], dtype=np.int32)
+        starts = [table.starts[:-1] + first for table, first in zip(tables, firsts, strict=False)]
+        return cls(
+            np.concatenate([*starts, firsts[-1:]]),
+            np.concatenate([table.classes for table in tables]),
+            np.concatenate([table.counts for table in tables]),
+            tables[0].n_classes,
+        )
 
     def __len__(self) -> int:
         return len(self.starts) - 1

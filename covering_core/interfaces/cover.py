@@ -98,6 +98,10 @@ class CoverTree(State, ABC):
             novelty[outside] = self.nearest(X[outside]).distances
         return novelty
 
+    def voters(self, X: Floats) -> Array:
+        """Rows by roots: the region of each root that has a say in each row; -1 for none."""
+        return self.locate(X)[:, None]
+
     def conflicts(self) -> int:
         """The number of training rows that lost to another label from which nothing parts them."""
         return self.counts.outvoted

@@ -30,9 +30,9 @@ def plain_hsc(rows, labels, x, low, size, divisions):
     rows, labels = [rows[at] for at in held], [labels[at] for at in held]
     if len(set(labels)) < 2 or len(set(rows)) < 2:
         return Counter(sorted(labels)).most_common(1)[0][0] if labels else -1
-    size = Fraction(size, divisions)
-    low = [lo + digit * size for lo, digit in zip(low, cell(x), strict=True)]
-    return plain_hsc(rows, labels, x, low, size, divisions)
+    finer = Fraction(size, divisions)
+    corner = [lo + digit * finer for lo, digit in zip(low, cell(x), strict=True)]
+    return plain_hsc(rows, labels, x, corner, finer, divisions)
 
 
 @given(seeds, st.sampled_from([1, 2, 3, 40]), st.sampled_from([2, 3, 10]))

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_wine
 from sklearn.model_selection import StratifiedKFold
 
 from covering_core import CoveringClassifier, InputError
@@ -105,8 +105,10 @@ def test_radial_spawning_solves_xor_and_rings(options):
 
 
 def test_reduction_removes_spheres():
-    X, y = load_digits(return_X_y=True)
-    assert len(grown(X, y, "reduce=true").radii) < len(grown(X, y).radii)
+    X, y = load_wine(return_X_y=True)
+    whole, reduced = (grown(X, y, f"growth=paper,reduce={flag}", "max") for flag in (False, True))
+    assert set(reduced.radii) < set(whole.radii)
+    assert reduced.counts.support.sum() == len(X)
 
 
 def test_paper_growth_stops_at_its_cap():

@@ -1,0 +1,253 @@
+"""The grown forest: one ``CoverTree`` with many roots."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import attrs
+import numpy as np
+
+from covering_core import (
+    Array,
+    Ball,
+    Bools,
+    Box,
+    CoverTree,
+    Floats,
+    Ints,
+    Nearest,
+    Shape,
+    Vote,
+    is_offsets,
+    require,
+    within,
+)
+from covering_sphere_forest import calibration, walking
+from covering_sphere_forest.balls import BROAD, CHILD, COLUMN_BITS, RADIUS, SHARP, TERMS, words_of
+from covering_sphere_forest.lanes import LANES
+from covering_sphere_forest.neighbours import Memory
+from covering_sphere_forest.units import Envelope, Units
+
+_EVERYWHERE = float(np.finfo(np.float64).max)
+
+
+def can_shrink(n_classes: int) -> bool:
+    """Shrinking needs a share of every class in every leaf, which is only cheap for a few."""
+    return n_classes <= LANES
+
+
+def shrunk_shares(
+    links: Ints, starts: Ints, classes: Ints, counts: Ints, strengths: Array
+) -> Array:
+    """One tree's class shares, as strengths by nodes by lanes."""
+    shares = np.empty((len(strengths) + 1, len(links), LANES), np.float32)
+    walking.shrink(
+        links, starts, classes, counts, strengths, np.empty(len(links), np.float32), shares
+    )
+    return shares[1:]
+
+
+@attrs.frozen(eq=False)
+class Forest(CoverTree):
+    """Binary trees, each breadth first, whose leaves fill all space.
+
+    So a row is covered not by being in a leaf, but by being near enough to the training rows:
+    its novelty is its strangeness over ``reach``, and is at most 1 when covered.
+    """
+
+    units: Units
+    balls: Array
+    has_ball: Bools
+    node_starts: Ints
+    n_terms: Ints
+    tree_weights: Floats
+    shrinkage: float
+    power: float
+    floor: float
+    memory: Memory
+    envelope: Envelope
+    reach: float
+    gains: Floats
+    n_conflicts: int
+
+    @cached_property
+    def _ball_starts(self) -> Array:
+        return np.cumsum(
+            [0, *(np.diff(self.node_starts) // 2 * words_of(self.n_terms))], dtype=np.int64
+        )
+
+    @cached_property
+    def _voting(self) -> tuple[walking.Trees, Array]:
+        """The trees as kernels walk them, and the ballots. The first are those of pure leaves."""
+        counts, n_classes = self.counts, self.counts.n_classes
+        links = np.empty(len(self.has_ball), np.int32)
+        node_starts = self.node_starts.astype(np.int64)
+        own = ~self.has_ball if self.shrinkage else counts.is_mixed
+        ballots = np.zeros((n_classes + int(own.sum())) * n_classes + LANES, np.float32)
+        table = ballots[:-LANES].reshape(-1, n_classes)
+        np.fill_diagonal(table, 1)
+        walking.link(
+            self.has_ball,
+            own,
+            node_starts,
+            words_of(self.n_terms),
+            counts.starts,
+            counts.classes,
+            n_classes,
+            links,
+        )
+        if self.shrinkage:
+            strength, filled = np.array([self.shrinkage], np.float32), n_classes
+            for start, end in pairwise(node_starts):
+                tallies = counts.starts[start : end + 1], counts.classes, counts.counts
+                shares = shrunk_shares(links[start:end], *tallies, strength)[
+                    0, own[start:end], :n_classes
+                ]
+                table[filled : filled + len(shares)] = np.maximum(shares, 0)
+                filled += len(shares)
+        else:
+            mixed = counts.dense(np.flatnonzero(own))
+            table[n_classes:] = mixed / mixed.sum(axis=1, keepdims=True)
+        bits = self.balls.view(np.uint32)
+        return walking.Trees(
+            self.balls, bits, links, node_starts, self._ball_starts, self.n_terms
+        ), ballots
+
+    def _shares(self, Z: Array, *, winner_only: bool = False) -> Array:
+        (trees, ballots), (n_rows, width), n_classes = self._voting, Z.shape, self.counts.n_classes
+        totals = np.zeros((n_rows, -(-n_classes // LANES) * LANES), np.float32)
+        step = max(1, min(n_rows, 4096, max(128, (1 << 17) // width)))  # rows that stay in cache
+        walkers, ends = np.empty((step, 3), np.int32), np.empty(step, np.int32)
+        for start in range(0, n_rows, step):
+            block = slice(start, start + step)
+            rows = np.arange(len(Z[block]), dtype=np.int32)
+            walking.tally(
+                Z[block].ravel(),
+                width,
+                trees,
+                self.tree_weights,
+                ballots,
+                n_classes,
+                winner_only,
+                rows,
+                walkers,
+                ends,
+                totals[block],
+            )
+        return totals[:, :n_classes]
+
+    def vote(self, X: Floats) -> Vote:
+        Z = self.units.convert(X)
+        shares, excess = self._shares(Z), self.envelope.excess(Z)
+        novelty = calibration.strangeness(self.memory.distances(Z), shares) / self.reach
+        outside = excess > 0
+        novelty[outside] = np.maximum(novelty[outside], 1.000001 + excess[outside])
+        return Vote(calibration.temper(shares, self.power, self.floor), novelty <= 1, novelty)
+
+    def guess(self, X: Floats) -> Floats:
+        return calibration.temper(self._shares(self.units.convert(X)), self.power, self.floor)
+
+    def classify(self, X: Floats) -> Array:
+        return np.asarray(self._shares(self.units.convert(X), winner_only=True).argmax(axis=1))
+
+    def novelty(self, X: Floats) -> Floats:
+        novelty = self.vote(X).novelty
+        assert novelty is not None
+        return novelty
+
+    def voters(self, X: Floats) -> Array:
+        Z, (trees, _) = self.units.convert(X), self._voting
+        rows, walkers = np.arange(len(Z), dtype=np.int32), np.empty((len(Z), 3), np.int32)
+        leaves = np.empty((len(self.n_terms), len(Z)), np.int32)
+        for tree, ends in enumerate(leaves):
+            walking.descend(Z.ravel(), Z.shape[1], rows, trees, tree, walkers, ends)
+        return np.asarray(leaves.T + self.node_starts[:-1])
+
+    def nearest(self, X: Floats) -> Nearest:
+        """Of each row's own leaves, the best-supported one that agrees with the vote."""
+        leaves, (weights, _, novelty) = self.voters(X), self.vote(X)
+        agree = self.labels()[leaves] == weights.argmax(axis=1)[:, None]
+        best = (self.counts.support[leaves] * agree).argmax(axis=1)
+        assert novelty is not None
+        return Nearest(leaves[np.arange(len(X)), best], np.where(novelty > 1, novelty, 0.0))
+
+    def locate(self, X: Floats) -> Array:
+        leaves, distances = self.nearest(X)
+        return np.where(distances > 0, -1, leaves)
+
+    @cached_property
+    def _parents(self) -> Array:
+        is_root = np.zeros(len(self.has_ball), bool)
+        is_root[self.node_starts[:-1]] = True
+        parents = np.full(len(is_root), -1, np.int32)
+        parents[~is_root] = np.flatnonzero(self.has_ball).repeat(2)
+        return parents
+
+    def parents(self) -> Array:
+        return self._parents
+
+    def shapes(self, regions: Array) -> list[Shape]:
+        return [self._shape(region) for region in regions.tolist()]
+
+    def _shape(self, region: int) -> Shape:
+        tree = int(np.searchsorted(self.node_starts, region, side="right")) - 1
+        number, side = divmod(region - int(self.node_starts[tree]) - 1, 2)
+        if number < 0:
+            return Box(*np.full((2, len(self.gains)), [[-_EVERYWHERE], [_EVERYWHERE]]))
+        words = words_of(int(self.n_terms[tree]))
+        ball = self.balls[self._ball_starts[tree] + number * words :][:words]
+        scales, centres = ball[TERMS:].reshape(-1, 2)[ball[TERMS::2] != 0].T
+        columns = (scales.view(np.uint32) & COLUMN_BITS).astype(np.intp)
+        offset, scale = self.units.offset[columns], self.units.scale[columns]
+        with np.errstate(over="ignore"):
+            centre = np.clip(offset + centres * scale, -_EVERYWHERE, _EVERYWHERE)
+            return Ball(
+                centre,
+                float(ball[RADIUS]),
+                columns,
+                np.minimum(scales / scale, _EVERYWHERE),
+                inside=side == 0,
+            )
+
+    def conflicts(self) -> int:
+        return self.n_conflicts
+
+    def validate(self, n_columns: int, n_classes: int) -> None:
+        n_nodes, sizes = len(self.counts), np.diff(self.node_starts)
+        require(
+            self.has_ball.shape == (n_nodes,) and is_offsets(self.node_starts, n_nodes),
+            "whole trees",
+        )
+        require(
+            sizes.size and sizes.shape == self.n_terms.shape == self.tree_weights.shape,
+            "a family and weight a tree",
+        )
+        require(sizes.all() and np.isin(self.n_terms, (SHARP, BROAD)).all(), "known families")
+        with_balls = np.add.reduceat(self.has_ball, self.node_starts[:-1], dtype=np.int64)
+        require((sizes == 2 * with_balls + 1).all(), "two children a ball")
+        super().validate(n_columns, n_classes)
+        require(((np.diff(self.counts.starts) == 0) == self.has_ball).all(), "rows in the leaves")
+        require(
+            self.balls.dtype == np.float32 and self.balls.shape == (self._ball_starts[-1],),
+            "whole balls",
+        )
+        require(np.isfinite(self.balls).all(), "finite balls")
+        for tree, (start, end) in enumerate(pairwise(self._ball_starts)):
+            bits = self.balls[start:end].view(np.uint32).reshape(-1, words_of(self.n_terms[tree]))
+            require((bits[:, CHILD] == 2 * np.arange(len(bits)) + 1).all(), "children in order")
+            require(within(bits[:, TERMS::2] & COLUMN_BITS, 0, n_columns), "known columns")
+        require(
+            within(self.tree_weights, 0, 1.1) and abs(self.tree_weights.sum() - 1) < 1e-6,
+            "weights of 1",
+        )
+        require(
+            self.shrinkage == 0 or (0 < self.shrinkage < 1e6 and can_shrink(n_classes)),
+            "a shrinkage",
+        )
+        require(
+            0.1 < self.power < 10 and 0 < self.floor < 1 and 1e-9 < self.reach < np.inf,
+            "a calibration",
+        )
+        self.units.validate(n_columns)
+        self.memory.validate(n_columns)
+        for values in (self.envelope.low, self.envelope.high, self.gains):
+            require(values.shape == (n_columns,) and np.isfinite(values).all(), "a number a column")

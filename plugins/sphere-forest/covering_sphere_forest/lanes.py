@@ -1,0 +1,151 @@
+"""Sixteen float32 values that a kernel treats as one number.
+
+Most nodes have a handful of rows. Loops that short are beyond the auto-vectoriser, so this module
+gives numba LLVM's own vector type, which compiles to the widest instructions that a processor has.
+Arithmetic works lane by lane, and a scalar stands for itself in every lane.
+
+Numba does not notice that a cached kernel depends on this file: after an edit, delete the
+package's ``__pycache__``.
+"""
+
+import itertools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+_numbers = itertools.count()
+Lanes = Any
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_lanes = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _lanes:
+        return value
+    first = builder.insert_element(
+        _VECTOR(None), context.cast(builder, value, kind, types.float32), ir.IntType(32)(0)
+    )
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _lanewise(result: Any, emit: Callable[..., Any], *kinds: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, kinds, strict=True)
+        return emit(builder, *(_widen(context, builder, *pair) for pair in pairs))
+
+    return result(*kinds), generate
+
+
+def _intrinsic(definition: Callable[..., Any]) -> Any:
+    # Numba tells intrinsics apart by name, and every lambda has the same one.
+    definition.__name__ = definition.__qualname__ = f"lanes_{next(_numbers)}"
+    return intrinsic(definition)
+
+
+def _define(emit: Callable[..., Any], *operations: Any) -> None:
+    operate = _intrinsic(lambda typing, a, b: _lanewise(_lanes, emit, a, b))
+    for operation in operations:
+        overload(operation, jit_options={"forceinline": True})(
+            lambda a, b: (lambda a, b: operate(a, b)) if _lanes in (a, b) else None
+        )
+
+
+_define(ir.IRBuilder.fadd, operator.add, operator.iadd)
+_define(ir.IRBuilder.fsub, operator.sub)
+_define(ir.IRBuilder.fmul, operator.mul)
+
+
+def _lesser(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _fold(emit: Callable[..., Any]) -> Any:
+    """Combine the lanes pairwise, in an order that is the same on every processor."""
+
+    def fold(builder: Any, lanes: Any) -> Any:
+        for half in (8, 4, 2, 1):
+            partners = ir.VectorType(ir.IntType(32), LANES)([at ^ half for at in range(LANES)])
+            lanes = emit(builder, lanes, builder.shuffle_vector(lanes, lanes, partners))
+        return builder.extract_element(lanes, ir.IntType(32)(0))
+
+    return _intrinsic(lambda typing, a: _lanewise(types.float32, fold, a))
+
+
+def _bits_at_most(builder: Any, a: Any, b: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(LANES))
+    return builder.zext(bits, ir.IntType(64))
+
+
+def _add_square(typing: Any, total: Any, term: Any) -> Any:
+    """``total + term * term``, rounded alike for lanes and for one float32."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name = f"llvm.fmuladd.{f'v{LANES}' if total == _lanes else ''}f32"
+        kind = ir.FunctionType(values[0].type, [values[0].type] * 3)
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(function, [values[1], values[1], values[0]])
+
+    return (total(total, total), generate) if total == term else None
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    return builder.bitcast(builder.gep(array.data, [values[1]]), _VECTOR.as_pointer())
+
+
+def _load(typing: Any, array: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, *call: Any) -> Any:
+        return builder.load(_address(context, builder, *call), align=4)
+
+    return (_lanes(array, types.intp), generate) if array.dtype == types.float32 else None
+
+
+def _store(typing: Any, array: Any, start: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
+
+    signature = types.void(array, types.intp, _lanes)
+    return (signature, generate) if array.dtype == types.float32 else None
+
+
+def _on_bits(emit: Callable[..., Any]) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *values)
+
+    return _intrinsic(lambda typing, bits: (types.int64(types.int64), generate))
+
+
+load: Any = intrinsic(_load)
+"""``load(array, start)``: the lanes at a flat position of a contiguous float32 array."""
+store: Any = intrinsic(_store)
+"""``store(array, start, lanes)``."""
+spread: Any = _intrinsic(lambda typing, a: _lanewise(_lanes, lambda builder, lanes: lanes, a))
+"""A scalar in every lane."""
+lesser: Any = _intrinsic(lambda typing, a, b: _lanewise(_lanes, _lesser, a, b))
+"""The lesser of two values in each lane."""
+at_most: Any = _intrinsic(lambda typing, a, b: _lanewise(types.int64, _bits_at_most, a, b))
+"""A set of bits, one a lane, that says where ``a <= b``."""
+add_square: Any = intrinsic(_add_square)
+sum_of: Any = _fold(ir.IRBuilder.fadd)
+least_of: Any = _fold(_lesser)
+count_bits: Any = _on_bits(ir.IRBuilder.ctpop)
+first_bit: Any = _on_bits(lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))

@@ -1,0 +1,186 @@
+"""Kernels that send rows down the trees and add up the leaves' ballots."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covering_core import Array, Ints, kernel
+from covering_sphere_forest.balls import BROAD, CHILD, SHARP, is_outside
+from covering_sphere_forest.lanes import LANES, load, spread, store, sum_of
+
+f32 = np.float32
+
+
+class Trees(NamedTuple):
+    """The trees, end to end. Node numbers and links count from each tree's own start."""
+
+    balls: Array
+    bits: Array
+    links: Ints
+    """Where each node's ball starts; for a leaf, the complement of its ballot's number."""
+    node_starts: Array
+    ball_starts: Array
+    n_terms: Ints
+
+
+@kernel(inline=True)
+def _step(
+    cells: Array,
+    balls: Array,
+    bits: Array,
+    links: Ints,
+    n_terms: int,
+    walkers: Array,
+    count: int,
+    ends: Ints,
+) -> int:
+    """Move each walker (its place, its row's start, its ball) down a level; keep the unfinished.
+
+    No step waits for another and none branches, so the processor runs many at once.
+    """
+    kept = np.uint64(0)
+    for at in range(count):
+        place, row_start, ball = (
+            walkers[np.uint64(at), 0],
+            walkers[np.uint64(at), 1],
+            walkers[np.uint64(at), 2],
+        )
+        node = np.uint64(bits[np.uint64(ball + CHILD)]) + np.uint64(
+            is_outside(cells, row_start, balls, bits, ball, n_terms)
+        )
+        ends[np.uint64(place)] = node
+        walkers[kept, 0], walkers[kept, 1], walkers[kept, 2] = place, row_start, links[node]
+        kept += np.uint64(links[node] >= 0)
+    return np.int64(kept)  # type: ignore[return-value]
+
+
+@kernel()
+def descend(
+    cells: Array, width: int, rows: Ints, trees: Trees, tree: int, walkers: Array, ends: Ints
+) -> None:
+    """Each row's leaf in one tree."""
+    links = trees.links[trees.node_starts[tree] :]
+    balls, bits = trees.balls[trees.ball_starts[tree] :], trees.bits[trees.ball_starts[tree] :]
+    for at in range(len(rows)):
+        walkers[at, 0], walkers[at, 1], walkers[at, 2], ends[at] = at, rows[at] * width, 0, 0
+    count = len(rows) if links[0] >= 0 else 0
+    while count:
+        if trees.n_terms[tree] == SHARP:
+            count = _step(cells, balls, bits, links, np.int64(SHARP), walkers, count, ends)
+        else:
+            count = _step(cells, balls, bits, links, np.int64(BROAD), walkers, count, ends)
+
+
+@kernel(inline=True)
+def _lead(totals: Array, row: int, n_classes: int) -> np.float32:
+    first = second = f32(0)
+    for label in range(n_classes):
+        second = max(second, min(first, totals[row, label]))
+        first = max(first, totals[row, label])
+    return first - second
+
+
+@kernel()
+def tally(
+    cells: Array,
+    width: int,
+    trees: Trees,
+    weights: Array,
+    ballots: Array,
+    n_classes: int,
+    winner_only: bool,
+    rows: Ints,
+    walkers: Array,
+    ends: Ints,
+    totals: Array,
+) -> None:
+    """Add each tree's weighted ballot to ``totals``, whose rows are padded to whole lanes.
+
+    With ``winner_only``, a row stops once the remaining trees cannot change its winner.
+    """
+    remaining, count = 1.0, len(rows)
+    for tree in range(len(weights)):
+        descend(cells, width, rows[:count], trees, tree, walkers, ends)
+        for at in range(count):
+            ballot = np.int64(~trees.links[trees.node_starts[tree] + ends[at]]) * n_classes
+            for lane in range(0, n_classes, LANES):
+                place = rows[at] * totals.shape[1] + lane
+                store(
+                    totals,
+                    place,
+                    load(totals, place) + load(ballots, ballot + lane) * weights[tree],
+                )
+        remaining -= weights[tree]
+        if winner_only and remaining < 0.5 and tree % 3 == 0:
+            undecided = 0
+            for at in range(count):
+                rows[undecided] = rows[at]
+                undecided += _lead(totals, rows[at], n_classes) <= remaining + 1e-3
+            count = undecided
+
+
+@kernel()
+def shrink(
+    links: Ints,
+    starts: Ints,
+    classes: Ints,
+    counts: Ints,
+    strengths: Array,
+    sizes: Array,
+    shares: Array,
+) -> None:
+    """Each node's class shares at each strength, in ``shares[strength + 1]``; at most 16 classes.
+
+    A node's step from its parent is divided by ``1 + strength / the parent's rows``.
+    """
+    n_nodes, plane, child = len(links), shares.shape[1] * LANES, len(links)
+    for node in range(n_nodes - 1, -1, -1):
+        store(shares, node * LANES, spread(0))
+        if links[node] >= 0:
+            child -= 2
+            store(
+                shares,
+                node * LANES,
+                load(shares, child * LANES) + load(shares, (child + 1) * LANES),
+            )
+        for entry in range(starts[node], starts[node + 1]):
+            shares[0, node, classes[entry]] = counts[entry]
+        sizes[node] = sum_of(load(shares, node * LANES))
+    for number in range(len(strengths)):
+        shrunk, child = (number + 1) * plane, 1
+        store(shares, shrunk, load(shares, 0) * (1 / sizes[0]))
+        for node in range(n_nodes):
+            if links[node] >= 0:
+                trust = sizes[node] / (sizes[node] + strengths[number])
+                base = load(shares, shrunk + node * LANES) - load(shares, node * LANES) * (
+                    trust / sizes[node]
+                )
+                for each in range(child, child + 2):
+                    store(
+                        shares,
+                        shrunk + each * LANES,
+                        base + load(shares, each * LANES) * (trust / sizes[each]),
+                    )
+                child += 2
+
+
+@kernel()
+def link(
+    has_ball: Array,
+    has_own_ballot: Array,
+    node_starts: Array,
+    words: Ints,
+    starts: Ints,
+    classes: Ints,
+    n_classes: int,
+    links: Ints,
+) -> None:
+    """Fill ``Trees.links``. A leaf with no ballot of its own casts that of its one class."""
+    ballot = n_classes
+    for tree in range(len(words)):
+        ball = 0
+        for node in range(node_starts[tree], node_starts[tree + 1]):
+            cast = ballot if has_own_ballot[node] else classes[min(starts[node], len(classes) - 1)]
+            links[node] = ball if has_ball[node] else ~cast
+            ball += words[tree] * has_ball[node]
+            ballot += has_own_ballot[node]
