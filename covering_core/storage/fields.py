@@ -12,7 +12,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from covering_core.arrays import Array, require
+from covering_core.arrays import Array, require, within
 
 _ARRAY = "$array"
 
@@ -21,8 +21,8 @@ def flatten(value: object, path: str, arrays: dict[str, Array]) -> Any:
     """``value`` as JSON, with each array moved to ``arrays`` under its path."""
     if isinstance(value, np.ndarray):
         require(value.dtype.kind in "biuf", f"{path} to be numeric, but it is {value.dtype}")
-        arrays[path] = np.require(value, value.dtype.newbyteorder("<"), "C")
-        return {_ARRAY: path}
+        arrays[path] = np.require(value, _narrowest(value), "C")
+        return {_ARRAY: path, "dtype": value.dtype.name}
     if attrs.has(type(value)):
         return {
             field.name: flatten(getattr(value, field.name), f"{path}.{field.name}", arrays)
@@ -39,11 +39,23 @@ def flatten(value: object, path: str, arrays: dict[str, Array]) -> Any:
     return value
 
 
+def _narrowest(array: Array) -> np.dtype[Any]:
+    """The smallest dtype that holds these values: most whole numbers in a model are small."""
+    if array.dtype.kind in "iu" and array.size:
+        for dtype in map(np.dtype, ("<u1", "<i2", "<u2", "<i4")):
+            bounds = np.iinfo(dtype)
+            if np.can_cast(dtype, array.dtype) and within(array, bounds.min, bounds.max + 1):
+                return dtype
+    return array.dtype.newbyteorder("<")
+
+
 def attach_arrays(value: Any, arrays: dict[str, Array]) -> Any:
     """Parsed JSON with its arrays put back, in the form that kernels are compiled for."""
     if isinstance(value, dict):
         if _ARRAY in value:
-            return np.require(arrays[value[_ARRAY]], requirements="CAW")
+            stored, dtype = arrays[value[_ARRAY]], np.dtype(value["dtype"])
+            require(dtype.kind in "biuf" and np.can_cast(stored.dtype, dtype), "a stated dtype")
+            return np.require(stored, dtype.newbyteorder("="), "CAW")
         return {key: attach_arrays(item, arrays) for key, item in value.items()}
     return [attach_arrays(item, arrays) for item in value] if isinstance(value, list) else value
 

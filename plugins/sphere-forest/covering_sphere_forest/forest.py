@@ -9,7 +9,6 @@ import numpy as np
 from covering_core import (
     Array,
     Ball,
-    Bools,
     Box,
     CoverTree,
     Floats,
@@ -22,7 +21,7 @@ from covering_core import (
     within,
 )
 from covering_sphere_forest import calibration, walking
-from covering_sphere_forest.balls import BROAD, CHILD, COLUMN_BITS, RADIUS, SHARP, TERMS, words_of
+from covering_sphere_forest.balls import BROAD, COLUMN_BITS, RADIUS, SHARP, TERMS, words_of
 from covering_sphere_forest.lanes import LANES
 from covering_sphere_forest.neighbours import Memory
 from covering_sphere_forest.units import Envelope, Units
@@ -55,11 +54,16 @@ class Forest(CoverTree):
     """
 
     units: Units
-    balls: Array
-    has_ball: Bools
+    widths: Array
+    """The number of terms in each node's ball; zero for a leaf."""
+    radii: Array
+    terms: Array
+    """The scale and centre of every ball's terms, end to end. See ``balls``."""
     node_starts: Ints
     n_terms: Ints
     tree_weights: Floats
+    neighbour_weight: float
+    """The say of the nearest remembered row. With the trees' weights it sums to 1."""
     shrinkage: float
     power: float
     floor: float
@@ -70,75 +74,64 @@ class Forest(CoverTree):
     n_conflicts: int
 
     @cached_property
-    def _ball_starts(self) -> Array:
-        return np.cumsum(
-            [0, *(np.diff(self.node_starts) // 2 * words_of(self.n_terms))], dtype=np.int64
-        )
-
-    @cached_property
-    def _voting(self) -> tuple[walking.Trees, Array]:
+    def voting(self) -> tuple[walking.Trees, Array]:
         """The trees as kernels walk them, and the ballots. The first are those of pure leaves."""
         counts, n_classes = self.counts, self.counts.n_classes
-        links = np.empty(len(self.has_ball), np.int32)
         node_starts = self.node_starts.astype(np.int64)
-        own = ~self.has_ball if self.shrinkage else counts.is_mixed
+        # Every tree starts on a cache line, so that no ball lies across two.
+        lines = -(-(np.diff(node_starts) // 2 * words_of(self.n_terms)) // LANES)
+        ball_starts = np.concatenate([[0], np.cumsum(lines)]) * LANES
+        room = np.zeros(ball_starts[-1] + LANES, np.float32)
+        balls = room[-room.ctypes.data // 4 % LANES :][: ball_starts[-1]]
+        links = np.empty(len(self.widths), np.int32)
+        trees = walking.Trees(balls, balls.view(np.uint32), links, node_starts, ball_starts, self.n_terms)
+        own = self.widths == 0 if self.shrinkage else counts.is_mixed
+        stored = self.widths, self.radii, self.terms.ravel(), counts.starts, counts.classes
+        walking.unpack(*stored, own, n_classes, trees)
+
         ballots = np.zeros((n_classes + int(own.sum())) * n_classes + LANES, np.float32)
         table = ballots[:-LANES].reshape(-1, n_classes)
         np.fill_diagonal(table, 1)
-        walking.link(
-            self.has_ball,
-            own,
-            node_starts,
-            words_of(self.n_terms),
-            counts.starts,
-            counts.classes,
-            n_classes,
-            links,
-        )
         if self.shrinkage:
             strength, filled = np.array([self.shrinkage], np.float32), n_classes
             for start, end in pairwise(node_starts):
                 tallies = counts.starts[start : end + 1], counts.classes, counts.counts
-                shares = shrunk_shares(links[start:end], *tallies, strength)[
-                    0, own[start:end], :n_classes
-                ]
-                table[filled : filled + len(shares)] = np.maximum(shares, 0)
+                shares = shrunk_shares(links[start:end], *tallies, strength)[0]
+                shares = shares.compress(own[start:end], axis=0)[:, :n_classes]
+                table[filled : filled + len(shares)] = shares
                 filled += len(shares)
         else:
             mixed = counts.dense(np.flatnonzero(own))
             table[n_classes:] = mixed / mixed.sum(axis=1, keepdims=True)
-        bits = self.balls.view(np.uint32)
-        return walking.Trees(
-            self.balls, bits, links, node_starts, self._ball_starts, self.n_terms
-        ), ballots
+        return trees, np.maximum(ballots, 0, out=ballots)
 
-    def _shares(self, Z: Array, *, winner_only: bool = False) -> Array:
-        (trees, ballots), (n_rows, width), n_classes = self._voting, Z.shape, self.counts.n_classes
+    def _tree_shares(self, Z: Array, *, winner_only: bool = False) -> tuple[Array, Array]:
+        """The trees' votes, and with ``winner_only`` the rows that they leave open."""
+        (trees, ballots), (n_rows, width), n_classes = self.voting, Z.shape, self.counts.n_classes
         totals = np.zeros((n_rows, -(-n_classes // LANES) * LANES), np.float32)
         step = max(1, min(n_rows, 4096, max(128, (1 << 17) // width)))  # rows that stay in cache
         walkers, ends = np.empty((step, 3), np.int32), np.empty(step, np.int32)
+        undecided = [np.empty(0, np.int32)]
         for start in range(0, n_rows, step):
             block = slice(start, start + step)
             rows = np.arange(len(Z[block]), dtype=np.int32)
-            walking.tally(
-                Z[block].ravel(),
-                width,
-                trees,
-                self.tree_weights,
-                ballots,
-                n_classes,
-                winner_only,
-                rows,
-                walkers,
-                ends,
-                totals[block],
-            )
-        return totals[:, :n_classes]
+            votes = trees, self.tree_weights, ballots, n_classes, winner_only
+            left = walking.tally(Z[block].ravel(), width, *votes, rows, walkers, ends, totals[block])
+            undecided.append(rows[:left] + start)
+        return totals[:, :n_classes], np.concatenate(undecided)
+
+    def _shares(self, Z: Array, *, winner_only: bool = False, labels: Ints | None = None) -> Array:
+        shares, rows = self._tree_shares(Z, winner_only=winner_only)
+        if self.neighbour_weight and rows.size:
+            labels = self.memory.search(Z[rows]).labels if labels is None else labels
+            shares[rows, labels] += np.float32(self.neighbour_weight)
+        return shares
 
     def vote(self, X: Floats) -> Vote:
         Z = self.units.convert(X)
-        shares, excess = self._shares(Z), self.envelope.excess(Z)
-        novelty = calibration.strangeness(self.memory.distances(Z), shares) / self.reach
+        distances, labels = self.memory.search(Z)
+        shares, excess = self._shares(Z, labels=labels), self.envelope.excess(Z)
+        novelty = calibration.strangeness(distances, shares) / self.reach
         outside = excess > 0
         novelty[outside] = np.maximum(novelty[outside], 1.000001 + excess[outside])
         return Vote(calibration.temper(shares, self.power, self.floor), novelty <= 1, novelty)
@@ -155,7 +148,7 @@ class Forest(CoverTree):
         return novelty
 
     def voters(self, X: Floats) -> Array:
-        Z, (trees, _) = self.units.convert(X), self._voting
+        Z, (trees, _) = self.units.convert(X), self.voting
         rows, walkers = np.arange(len(Z), dtype=np.int32), np.empty((len(Z), 3), np.int32)
         leaves = np.empty((len(self.n_terms), len(Z)), np.int32)
         for tree, ends in enumerate(leaves):
@@ -176,10 +169,10 @@ class Forest(CoverTree):
 
     @cached_property
     def _parents(self) -> Array:
-        is_root = np.zeros(len(self.has_ball), bool)
+        is_root = np.zeros(len(self.widths), bool)
         is_root[self.node_starts[:-1]] = True
         parents = np.full(len(is_root), -1, np.int32)
-        parents[~is_root] = np.flatnonzero(self.has_ball).repeat(2)
+        parents[~is_root] = np.flatnonzero(self.widths).repeat(2)
         return parents
 
     def parents(self) -> Array:
@@ -193,9 +186,10 @@ class Forest(CoverTree):
         number, side = divmod(region - int(self.node_starts[tree]) - 1, 2)
         if number < 0:
             return Box(*np.full((2, len(self.gains)), [[-_EVERYWHERE], [_EVERYWHERE]]))
-        words = words_of(int(self.n_terms[tree]))
-        ball = self.balls[self._ball_starts[tree] + number * words :][:words]
-        scales, centres = ball[TERMS:].reshape(-1, 2)[ball[TERMS::2] != 0].T
+        trees = self.voting[0]
+        ball = trees.balls[trees.ball_starts[tree] + number * words_of(int(self.n_terms[tree])) :]
+        width = int(self.widths[self._parents[region]])
+        scales, centres = ball[TERMS : words_of(width)].reshape(-1, 2).T
         columns = (scales.view(np.uint32) & COLUMN_BITS).astype(np.intp)
         offset, scale = self.units.offset[columns], self.units.scale[columns]
         with np.errstate(over="ignore"):
@@ -213,32 +207,22 @@ class Forest(CoverTree):
 
     def validate(self, n_columns: int, n_classes: int) -> None:
         n_nodes, sizes = len(self.counts), np.diff(self.node_starts)
-        require(
-            self.has_ball.shape == (n_nodes,) and is_offsets(self.node_starts, n_nodes),
-            "whole trees",
-        )
-        require(
-            sizes.size and sizes.shape == self.n_terms.shape == self.tree_weights.shape,
-            "a family and weight a tree",
-        )
-        require(sizes.all() and np.isin(self.n_terms, (SHARP, BROAD)).all(), "known families")
-        with_balls = np.add.reduceat(self.has_ball, self.node_starts[:-1], dtype=np.int64)
-        require((sizes == 2 * with_balls + 1).all(), "two children a ball")
+        require(self.widths.dtype == np.uint8 and self.widths.shape == (n_nodes,), "a width a node")
+        require(is_offsets(self.node_starts, n_nodes) and sizes.all(), "whole trees")
+        require(sizes.shape == self.n_terms.shape == self.tree_weights.shape, "a weight a tree")
+        require(np.isin(self.n_terms, (SHARP, BROAD)).all(), "known families")
+        firsts, has_ball = self.node_starts[:-1], self.widths > 0
+        require((np.maximum.reduceat(self.widths, firsts) <= self.n_terms).all(), "narrow balls")
+        n_balls = np.add.reduceat(has_ball, firsts, dtype=np.int64)
+        require((sizes == 2 * n_balls + 1).all(), "two children a ball")
         super().validate(n_columns, n_classes)
-        require(((np.diff(self.counts.starts) == 0) == self.has_ball).all(), "rows in the leaves")
-        require(
-            self.balls.dtype == np.float32 and self.balls.shape == (self._ball_starts[-1],),
-            "whole balls",
-        )
-        require(np.isfinite(self.balls).all(), "finite balls")
-        for tree, (start, end) in enumerate(pairwise(self._ball_starts)):
-            bits = self.balls[start:end].view(np.uint32).reshape(-1, words_of(self.n_terms[tree]))
-            require((bits[:, CHILD] == 2 * np.arange(len(bits)) + 1).all(), "children in order")
-            require(within(bits[:, TERMS::2] & COLUMN_BITS, 0, n_columns), "known columns")
-        require(
-            within(self.tree_weights, 0, 1.1) and abs(self.tree_weights.sum() - 1) < 1e-6,
-            "weights of 1",
-        )
+        require(((np.diff(self.counts.starts) == 0) == has_ball).all(), "rows in the leaves")
+        for values, shape in (self.radii, (n_balls.sum(),)), (self.terms, (self.widths.sum(), 2)):
+            require(values.dtype == np.float32 and values.shape == shape, "whole balls")
+            require(np.isfinite(values).all(), "finite balls")
+        require(within(self.terms[:, 0].view(np.uint32) & COLUMN_BITS, 0, n_columns), "known columns")
+        weights = np.append(self.tree_weights, self.neighbour_weight)
+        require(within(weights, 0, 1.1) and abs(weights.sum() - 1) < 1e-6, "weights that sum to 1")
         require(
             self.shrinkage == 0 or (0 < self.shrinkage < 1e6 and can_shrink(n_classes)),
             "a shrinkage",
@@ -248,6 +232,6 @@ class Forest(CoverTree):
             "a calibration",
         )
         self.units.validate(n_columns)
-        self.memory.validate(n_columns)
+        self.memory.validate(n_columns, n_classes)
         for values in (self.envelope.low, self.envelope.high, self.gains):
             require(values.shape == (n_columns,) and np.isfinite(values).all(), "a number a column")

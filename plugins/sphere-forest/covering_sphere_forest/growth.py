@@ -1,7 +1,7 @@
 """Growing the trees, and calibrating the forest on the rows that each left out."""
 
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
-
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from covering_core import (
     require_memory,
 )
 from covering_sphere_forest import calibration, splitting, walking
-from covering_sphere_forest.balls import BROAD, COLUMN_BITS, SHARP, words_of
+from covering_sphere_forest.balls import BROAD, COLUMN_BITS, RADIUS, SHARP, TERMS, words_of
 from covering_sphere_forest.forest import Forest, can_shrink, shrunk_shares
 from covering_sphere_forest.neighbours import Memory
 from covering_sphere_forest.units import Units, envelopes
@@ -48,8 +48,9 @@ class _Job(NamedTuple):
 
 class _Grown(NamedTuple):
     n_terms: int
-    balls: Array
-    links: Ints
+    widths: Array
+    radii: Array
+    terms: Array
     counts: ClassCounts
     gains: Array
     unseen: Array
@@ -65,7 +66,7 @@ def grow(data: TrainingData, options: "SphereForest", context: Context) -> Fores
         raise InputError(
             f"sphere-forest takes up to {COLUMN_BITS:,} encoded columns, not {width:,}"
         )
-    n_trees = options.trees or (128 if n_rows < 3000 else 64)
+    n_trees = options.trees or (96 if n_rows < 3000 else 64)
     require_memory(
         n_trees * min(n_rows, options.tree_rows) * 48, "sphere-forest", "lower trees or tree_rows"
     )
@@ -161,7 +162,7 @@ def _grow_tree(table: _Table, job: _Job, deck: Ints, most_rows: int) -> _Grown:
         counts[:n_entries].copy(),
         table.n_classes,
     )
-    balls, links = balls[: n_nodes // 2 * words_of(job.n_terms)].copy(), links[:n_nodes].copy()
+    balls, links = balls[: n_nodes // 2 * words_of(job.n_terms)], links[:n_nodes]
 
     unseen = np.flatnonzero(job.folds[table.witnesses] == job.left_out)
     alone = walking.Trees(
@@ -184,7 +185,13 @@ def _grow_tree(table: _Table, job: _Job, deck: Ints, most_rows: int) -> _Grown:
     else:
         votes = tally.dense(leaves)[None].astype(np.float32)
         votes /= votes.sum(axis=2, keepdims=True)
-    return _Grown(job.n_terms, balls, links, tally, gains, unseen, votes)
+    laid_out = balls.reshape(-1, words_of(job.n_terms))
+    terms = laid_out[:, TERMS:].reshape(-1, 2)
+    used = terms[:, 0] != 0
+    widths = np.zeros(n_nodes, np.uint8)
+    widths[links >= 0] = np.einsum("bt->b", used.reshape(-1, job.n_terms).view(np.uint8))
+    radii = laid_out[:, RADIUS].copy()
+    return _Grown(job.n_terms, widths, radii, terms.compress(used, axis=0), tally, gains, unseen, votes)
 
 
 def _assemble(
@@ -220,28 +227,30 @@ def _assemble(
     weights = np.where(
         is_broad, mix / max(is_broad.sum(), 1), (1 - mix) / max((~is_broad).sum(), 1)
     )
-    balls = np.concatenate([tree.balls for tree in grown])
+    terms = np.concatenate([tree.terms for tree in grown])
 
     # Remembered rows take no more room than the balls, unless they are few anyway.
-    room = min(_MEMORY_ROWS, max(len(balls) // table.Z.shape[1], 1024))
-    memory = Memory.of(table.Z[_representatives(distinct, table, room, context.rng)], context)
-    envelope, own_envelope = envelopes(table.Z, distinct)
+    room = min(_MEMORY_ROWS, max(terms.size * 3 // 2 // table.Z.shape[1], 1024))
+    remembered = _representatives(distinct, table, room, context.rng)
+    memory = Memory.of(table.Z[remembered], table.y[remembered], context)
     witnesses = table.Z[table.witnesses[heard]]
-    parts = np.array_split(witnesses, context.threads)
-    distances = np.concatenate(
-        context.map(lambda part: memory.distances(part, to_others=True), parts)
-    )
-    scores = np.where(
-        own_envelope.excess(witnesses) > 0, np.inf, calibration.strangeness(distances, shares)
-    )
-    return Forest(
+    found = context.map(partial(memory.search, to_others=True), np.array_split(witnesses, context.threads))
+    distances, labels = map(np.concatenate, zip(*found, strict=True))
+    say = calibration.neighbour_weight(shares, labels, y)
+    shares = calibration.with_neighbours(shares, labels, say)
+    envelope, own_envelope = envelopes(table.Z, distinct)
+    scores = calibration.strangeness(distances, shares)
+    scores[own_envelope.excess(witnesses) > 0] = np.inf
+    forest = Forest(
         ClassCounts.joined([tree.counts for tree in grown]),
         units,
-        balls,
-        np.concatenate([tree.links >= 0 for tree in grown]),
-        np.cumsum([0, *(len(tree.links) for tree in grown)], dtype=np.int32),
+        np.concatenate([tree.widths for tree in grown]),
+        np.concatenate([tree.radii for tree in grown]),
+        terms,
+        np.cumsum([0, *(len(tree.widths) for tree in grown)], dtype=np.int32),
         n_terms,
-        weights / weights.sum(),
+        weights / weights.sum() * (1 - say),
+        say,
         float(calibration.STRENGTHS[strength]),
         *calibration.best_tempering(shares, y),
         memory,
@@ -250,6 +259,8 @@ def _assemble(
         np.sum([tree.gains for tree in grown], axis=0),
         conflicts,
     )
+    _ = forest.voting  # laid out now, so that the first prediction is as quick as any
+    return forest
 
 
 def _representatives(distinct: Ints, table: _Table, room: int, rng: np.random.Generator) -> Array:

@@ -5,7 +5,7 @@ only overestimate, and does so alike for new rows and for those that calibrate i
 """
 
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -28,15 +28,23 @@ _NOWHERE = np.float32(1e15)
 """Fills the spare lanes of a block: farther than any row can be."""
 
 
+class Neighbours(NamedTuple):
+    """For each row, the distance to its nearest remembered row, and that one's class."""
+
+    distances: Floats
+    labels: Ints
+
+
 @attrs.frozen(eq=False)
 class Memory:
     """Distinct training rows. Group ``g`` is ``rows[starts[g]:starts[g + 1]]``."""
 
     rows: Array
+    labels: Ints
     starts: Ints
 
     @classmethod
-    def of(cls, rows: Array, context: Context) -> Self:
+    def of(cls, rows: Array, labels: Ints, context: Context) -> Self:
         n_groups = max(1, min(int(1.5 * len(rows) ** 0.5), len(rows) // 32))
         seeds = _blocks(
             rows[context.rng.choice(len(rows), n_groups, replace=False)], np.array([0, n_groups])
@@ -50,22 +58,24 @@ class Memory:
         groups = np.concatenate(context.map(assign, np.array_split(rows, context.threads)))
         sizes = np.bincount(groups)
         order = np.argsort(groups.astype(np.int16), kind="stable")
-        return cls(rows[order], np.cumsum([0, *sizes[sizes > 0]], dtype=np.int32))
+        return cls(rows[order], labels[order], np.cumsum([0, *sizes[sizes > 0]], dtype=np.int32))
 
     @cached_property
-    def _index(self) -> tuple[Array, Array, Array]:
+    def index(self) -> tuple[Array, Array, Array]:
         sizes = np.diff(self.starts)[:, None].astype(np.float32)
         centres = np.add.reduceat(self.rows, self.starts[:-1]) / sizes
         return _blocks(centres, np.array([0, len(centres)]))[0], *_blocks(self.rows, self.starts)
 
-    def distances(self, Z: Array, *, to_others: bool = False) -> Floats:
+    def search(self, Z: Array, *, to_others: bool = False) -> Neighbours:
         """With ``to_others``, a row's own copy is passed over, as if it had not been remembered."""
-        centres, blocks, starts = self._index
-        squares, scratch = np.empty(len(Z)), np.empty((len(centres) + 1) * LANES, np.float32)
-        _search(Z, centres, blocks, starts, to_others, scratch, squares)
-        return np.sqrt(squares)
+        centres, blocks, firsts = self.index
+        squares, found = np.empty(len(Z)), np.empty(len(Z), np.int32)
+        scratch = np.empty((len(centres) + 1) * LANES, np.float32)
+        _search(Z, centres, blocks, firsts, self.starts, to_others, scratch, squares, found)
+        return Neighbours(np.sqrt(squares), self.labels.take(found, mode="clip"))
 
-    def validate(self, n_columns: int) -> None:
+    def validate(self, n_columns: int, n_classes: int) -> None:
+        require(self.labels.shape == self.rows.shape[:1] and within(self.labels, 0, n_classes), "labels")
         require(
             self.rows.dtype == np.float32 and self.rows.shape[1:] == (n_columns,), "remembered rows"
         )
@@ -119,26 +129,23 @@ def _assign(Z: Array, centres: Array, squares: Array, groups: Ints) -> None:
 
 @kernel()
 def _search(
-    Z: Array,
-    centres: Array,
-    blocks: Array,
-    starts: Array,
-    to_others: bool,
-    squares: Array,
-    out: Floats,
+    Z: Array, centres: Array, blocks: Array, firsts: Array, starts: Ints, to_others: bool, squares: Array, out: Floats, found: Ints
 ) -> None:
-    spare, n_groups = len(centres) * LANES, len(starts) - 1
+    spare, n_groups = len(centres) * LANES, len(firsts) - 1
     for row in range(len(Z)):
         for block in range(len(centres)):
             _measure(Z, row, centres, block, squares, block * LANES)
-        least = spread(np.inf)
+        least, nearest = np.float32(np.inf), 0
         for _ in range(min(_PROBES, n_groups)):
             group = min(_least_place(squares, len(centres)), n_groups - 1)
             squares[group] = np.inf
-            for block in range(starts[group], starts[group + 1]):
+            for block in range(firsts[group], firsts[group + 1]):
                 _measure(Z, row, blocks, block, squares, spare)
                 own = at_most(load(squares, spare), 0) if to_others else 0
                 if own:
                     squares[spare + first_bit(own)] = np.inf
-                least = lesser(least, load(squares, spare))
-        out[row] = least_of(least)
+                if at_most(load(squares, spare), least):
+                    least = least_of(load(squares, spare))
+                    lane = first_bit(at_most(load(squares, spare), least))
+                    nearest = starts[group] + (block - firsts[group]) * LANES + lane
+        out[row], found[row] = least, nearest

@@ -26,7 +26,7 @@ SAMPLE = 64
 f32 = np.float32
 _SPREAD_FLOOR = f32(0.0125)
 """Added to a column's variance in a node, so that a tight column cannot take over a ball."""
-_RIDGE, _RIDGE_ROWS = 0.02, 2.0
+_RIDGE, _RIDGE_ROWS = 0.01, 1.2
 _CHANCE_GAIN = 2.0
 """The Gini gain that the best of a few useless balls shows."""
 
@@ -310,7 +310,7 @@ def _place_ball(
 ) -> np.float32:
     """Write the ball, with the best of a few radii. Returns its purity."""
     vectors, terms = bench.vectors, bench.terms
-    behind = _between(bench.random, 6.0, 7.5) if aimed else _between(bench.random, 0.0, 1.5)
+    behind = _between(bench.random, 6.0, 20.0) if aimed else _between(bench.random, 0.0, 1.5)
     across, radius = _between(bench.random, 0.3, 0.7), f32(0)
     for term in range(count):
         column, at = bench.columns[1, term], ball + TERMS + 2 * term
@@ -327,7 +327,7 @@ def _place_ball(
         _add_term(vectors, slot, centre, tree.balls[at], term == 0, m)
         radius = add_square(radius, (start - across * gap - centre) * tree.balls[at])
     best, first_radius = _purity(radius, m, n_kinds, bench), radius
-    for trial in range(min(16, 2 * m) if m > 3 else 0):
+    for trial in range(min(16, 2 * m) if m > (24 if aimed else 3) else 0):
         other = first_radius if trial & 1 else vectors[_DISTANCE, _below(bench.random, m)]
         candidate = f32(0.5) * (vectors[_DISTANCE, _below(bench.random, m)] + other)
         purity = _purity(candidate, m, n_kinds, bench)
@@ -359,13 +359,17 @@ def _partition(
     cells: Array, width: int, start: int, end: int, tree: Tree, ball: int, n_terms: int, spill: Ints
 ) -> int:
     """Move the rows inside the ball to the front, keeping their order. Returns where they end."""
-    middle, spilled = np.uint64(start), np.uint64(0)
-    for at in range(start, end):
-        row = tree.rows[np.uint64(at)]
-        outside = is_outside(cells, np.int64(row) * width, tree.balls, tree.bits, ball, n_terms)
-        tree.rows[middle] = spill[spilled] = row
-        middle += np.uint64(not outside)
-        spilled += np.uint64(outside)
+    middle, spilled, one = np.uint64(start), np.uint64(0), np.uint64(1)
+    for first in range(start, end, 64):
+        # Test a batch before moving it: a store whose address waits on a test stalls later loads.
+        batch, outside = np.uint64(min(64, end - first)), np.uint64(0)
+        for bit in range(batch):
+            row_start = np.int64(tree.rows[np.uint64(first) + bit]) * width
+            outside |= np.uint64(is_outside(cells, row_start, tree.balls, tree.bits, ball, n_terms)) << bit
+        for bit in range(batch):
+            tree.rows[middle] = spill[spilled] = tree.rows[np.uint64(first) + bit]
+            middle += ~outside >> bit & one
+            spilled += outside >> bit & one
     for at in range(np.int64(spilled)):
         tree.rows[middle + np.uint64(at)] = spill[np.uint64(at)]
     return np.int64(middle)  # type: ignore[return-value]

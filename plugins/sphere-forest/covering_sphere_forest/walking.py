@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covering_core import Array, Ints, kernel
-from covering_sphere_forest.balls import BROAD, CHILD, SHARP, is_outside
+from covering_sphere_forest.balls import BROAD, CHILD, RADIUS, SHARP, TERMS, is_outside
 from covering_sphere_forest.lanes import LANES, load, spread, store, sum_of
 
 f32 = np.float32
@@ -36,21 +36,25 @@ def _step(
 ) -> int:
     """Move each walker (its place, its row's start, its ball) down a level; keep the unfinished.
 
-    No step waits for another and none branches, so the processor runs many at once.
+    No step waits for another and none branches, so the processor runs many at once. Keeping is a
+    second pass because a store whose address waits on a step would hold up every later load.
     """
-    kept = np.uint64(0)
-    for at in range(count):
-        place, row_start, ball = (
-            walkers[np.uint64(at), 0],
-            walkers[np.uint64(at), 1],
-            walkers[np.uint64(at), 2],
-        )
-        node = np.uint64(bits[np.uint64(ball + CHILD)]) + np.uint64(
-            is_outside(cells, row_start, balls, bits, ball, n_terms)
-        )
-        ends[np.uint64(place)] = node
-        walkers[kept, 0], walkers[kept, 1], walkers[kept, 2] = place, row_start, links[node]
-        kept += np.uint64(links[node] >= 0)
+    kept, one = np.uint64(0), np.uint64(1)
+    for first in range(0, count, 64):
+        batch, unfinished = np.uint64(min(64, count - first)), np.uint64(0)
+        for bit in range(batch):
+            at = np.uint64(first) + bit
+            row_start, ball = walkers[at, 1], walkers[at, 2]
+            outside = is_outside(cells, row_start, balls, bits, ball, n_terms)
+            node = np.uint64(bits[np.uint64(ball + CHILD)]) + np.uint64(outside)
+            onward = links[node]
+            ends[np.uint64(walkers[at, 0])], walkers[at, 2] = node, onward
+            unfinished |= np.uint64(onward >= 0) << bit
+        for bit in range(batch):
+            at = np.uint64(first) + bit
+            place, row_start, ball = walkers[at, 0], walkers[at, 1], walkers[at, 2]
+            walkers[kept, 0], walkers[kept, 1], walkers[kept, 2] = place, row_start, ball
+            kept += unfinished >> bit & one
     return np.int64(kept)  # type: ignore[return-value]
 
 
@@ -93,10 +97,11 @@ def tally(
     walkers: Array,
     ends: Ints,
     totals: Array,
-) -> None:
+) -> int:
     """Add each tree's weighted ballot to ``totals``, whose rows are padded to whole lanes.
 
-    With ``winner_only``, a row stops once the remaining trees cannot change its winner.
+    With ``winner_only``, a row stops once the remaining weight cannot change its winner.
+    Returns how many ``rows`` did not stop.
     """
     remaining, count = 1.0, len(rows)
     for tree in range(len(weights)):
@@ -111,12 +116,13 @@ def tally(
                     load(totals, place) + load(ballots, ballot + lane) * weights[tree],
                 )
         remaining -= weights[tree]
-        if winner_only and remaining < 0.5 and tree % 3 == 0:
+        if winner_only and remaining < 0.5 and (len(weights) - 1 - tree) % 3 == 0:
             undecided = 0
             for at in range(count):
                 rows[undecided] = rows[at]
                 undecided += _lead(totals, rows[at], n_classes) <= remaining + 1e-3
             count = undecided
+    return count
 
 
 @kernel()
@@ -165,22 +171,21 @@ def shrink(
 
 
 @kernel()
-def link(
-    has_ball: Array,
-    has_own_ballot: Array,
-    node_starts: Array,
-    words: Ints,
-    starts: Ints,
-    classes: Ints,
-    n_classes: int,
-    links: Ints,
+def unpack(
+    widths: Array, radii: Array, terms: Array, starts: Ints, classes: Ints, has_own_ballot: Array, n_classes: int, trees: Trees
 ) -> None:
-    """Fill ``Trees.links``. A leaf with no ballot of its own casts that of its one class."""
-    ballot = n_classes
-    for tree in range(len(words)):
-        ball = 0
-        for node in range(node_starts[tree], node_starts[tree + 1]):
-            cast = ballot if has_own_ballot[node] else classes[min(starts[node], len(classes) - 1)]
-            links[node] = ball if has_ball[node] else ~cast
-            ball += words[tree] * has_ball[node]
-            ballot += has_own_ballot[node]
+    """Lay stored balls out for walking. A leaf with no ballot of its own casts its one class's."""
+    ballot, n_balls, n_words = n_classes, 0, 0
+    for tree in range(len(trees.n_terms)):
+        ball, child = trees.ball_starts[tree], 1
+        for node in range(trees.node_starts[tree], trees.node_starts[tree + 1]):
+            if not widths[node]:
+                trees.links[node] = ~(ballot if has_own_ballot[node] else classes[starts[node]])
+                ballot += has_own_ballot[node]
+                continue
+            trees.links[node] = ball - trees.ball_starts[tree]
+            trees.balls[ball + RADIUS], trees.bits[ball + CHILD] = radii[n_balls], child
+            for word in range(2 * widths[node]):
+                trees.balls[ball + TERMS + word] = terms[n_words + word]
+            ball, child = ball + TERMS + 2 * trees.n_terms[tree], child + 2
+            n_balls, n_words = n_balls + 1, n_words + 2 * widths[node]
