@@ -19,7 +19,7 @@ class SphereForest(Cover):
     interface_version = 1
 
     trees: int | None = attrs.field(default=None, validator=optional(whole(1, 10_000)))
-    """By default 64, or 96 for a small table."""
+    """By default 48, or 96 for a small table."""
     coverage: float = attrs.field(default=0.95, validator=[gt(0), le(1)])
     """The share of new rows from the training distribution that come out covered."""
     tree_rows: int = attrs.field(default=100_000, validator=whole(1))

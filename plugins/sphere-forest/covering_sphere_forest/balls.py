@@ -32,9 +32,11 @@ def is_outside(
     cells: Array, row_start: int, balls: Array, bits: Array, ball: int, n_terms: int
 ) -> bool:
     """Whether a row of the flat ``cells`` is outside a ball. ``bits`` is ``balls`` as uint32."""
-    total = np.float32(0)
+    total = other = np.float32(0)  # two sums in turn halve the wait for each addition
     for term in range(n_terms):
         at = np.uint64(ball + TERMS + 2 * term)
         value = cells[np.uint64(row_start + (bits[at] & COLUMN_BITS))]
-        total = add_square(total, (value - balls[at + np.uint64(1)]) * balls[at])
+        total, other = add_square(other, (value - balls[at + np.uint64(1)]) * balls[at]), total
+    if n_terms > 1:
+        total += other
     return total > balls[np.uint64(ball + RADIUS)]  # type: ignore[no-any-return]

@@ -66,7 +66,7 @@ def grow(data: TrainingData, options: "SphereForest", context: Context) -> Fores
         raise InputError(
             f"sphere-forest takes up to {COLUMN_BITS:,} encoded columns, not {width:,}"
         )
-    n_trees = options.trees or (96 if n_rows < 3000 else 64)
+    n_trees = options.trees or (96 if n_rows < 3000 else 48)
     require_memory(
         n_trees * min(n_rows, options.tree_rows) * 48, "sphere-forest", "lower trees or tree_rows"
     )

@@ -37,16 +37,19 @@ def _step(
     """Move each walker (its place, its row's start, its ball) down a level; keep the unfinished.
 
     No step waits for another and none branches, so the processor runs many at once. Keeping is a
-    second pass because a store whose address waits on a step would hold up every later load.
+    pass of its own because a store whose address waits on a step would hold up every later load.
     """
     kept, one = np.uint64(0), np.uint64(1)
     for first in range(0, count, 64):
         batch, unfinished = np.uint64(min(64, count - first)), np.uint64(0)
         for bit in range(batch):
             at = np.uint64(first) + bit
-            row_start, ball = walkers[at, 1], walkers[at, 2]
-            outside = is_outside(cells, row_start, balls, bits, ball, n_terms)
-            node = np.uint64(bits[np.uint64(ball + CHILD)]) + np.uint64(outside)
+            ball = walkers[at, 2]
+            outside = is_outside(cells, walkers[at, 1], balls, bits, ball, n_terms)
+            walkers[at, 2] = bits[np.uint64(ball + CHILD)] + np.uint32(outside)
+        for bit in range(batch):
+            at = np.uint64(first) + bit
+            node = np.uint64(walkers[at, 2])
             onward = links[node]
             ends[np.uint64(walkers[at, 0])], walkers[at, 2] = node, onward
             unfinished |= np.uint64(onward >= 0) << bit

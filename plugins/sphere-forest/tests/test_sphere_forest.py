@@ -1,0 +1,140 @@
+import attrs
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import load_digits, make_classification
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import log_loss, roc_auc_score
+
+from covering_core import Context, CoveringClassifier, first_copies
+from covering_sphere_forest import splitting
+from covering_sphere_forest.neighbours import Memory
+from covering_sphere_forest.units import envelopes
+
+seeds = st.integers(0, 10**6)
+
+
+def grown(X, y, options="trees=16"):
+    clf = CoveringClassifier(f"sphere-forest:{options}", scaling="none", random_state=0)
+    return clf.fit(X, y).model_.committee.members[0].tree
+
+
+def plain_path(forest, x, root):
+    path = [root]
+    while len(children := np.flatnonzero(forest.parents() == path[-1])):
+        path.append(next(c for c, ball in zip(children, forest.shapes(children), strict=True) if ball.contains(x[None])[0]))
+    return path
+
+
+def plain_shares(forest, path):
+    def counts(node):
+        below = np.flatnonzero(forest.parents() == node)
+        return sum(map(counts, below)) if len(below) else forest.counts.dense(np.array([node]))[0]
+
+    tallies = [counts(node) for node in path]
+    shares = tallies[0] / tallies[0].sum()
+    for parent, child in zip(tallies, tallies[1:], strict=False):  # noqa: RUF007
+        shares += (child / child.sum() - parent / parent.sum()) / (1 + forest.shrinkage / parent.sum())
+    return shares
+
+
+@settings(max_examples=15)
+@given(seeds, st.sampled_from([2, 3, 20]), st.sampled_from([0.0, 10.0]))
+def test_votes_match_a_plain_walk(seed, n_classes, shrinkage):
+    rng = np.random.default_rng(seed)
+    forest = grown(rng.normal(size=(40, 9)), np.arange(40) % n_classes)
+    forest = attrs.evolve(forest, shrinkage=shrinkage * (n_classes <= 16), neighbour_weight=0.0)
+    queries = rng.normal(size=(3, 9))
+    paths = [[plain_path(forest, x, root) for root in forest.node_starts[:-1]] for x in queries]
+    assert forest.voters(queries).tolist() == [[path[-1] for path in row] for row in paths]
+    shares = np.array([forest.tree_weights @ [plain_shares(forest, path) for path in row] for row in paths])
+    raised = (shares + forest.floor / n_classes) ** forest.power
+    assert forest.guess(queries) == pytest.approx(raised / raised.sum(axis=1, keepdims=True), abs=1e-5)
+
+
+@settings(max_examples=20)
+@given(seeds, st.sampled_from([1, 3, 70]))
+def test_leaves_are_pure_unless_their_rows_are_identical(seed, width):
+    rng = np.random.default_rng(seed)
+    X = (rng.random((200, width)) < 1.5 / (width + 1)) * rng.integers(1, 9, (200, width)) * 1.0
+    y = rng.integers(0, 3, 200)[first_copies(X)]
+    forest = grown(X, y)
+    assert not forest.counts.is_mixed.any()
+    # A tree leaves out one fold in eight, and must be right about every other row.
+    assert ((forest.labels()[forest.voters(X)] == y[:, None]).sum(axis=1) >= 14).all()
+
+
+def test_the_discriminant_matches_a_plain_solve():
+    rng = np.random.default_rng(0)
+    Z, kinds = (rng.normal(size=(30, 3)) @ rng.normal(size=(3, 3))).astype(np.float32), np.arange(30) % 2
+    bench = splitting.Bench.of(0, 30, 2)
+    bench.sample[:30], bench.kinds[:30], bench.owners[:], bench.columns[1, :3] = np.arange(30) * 3, kinds, -1, range(3)
+    bench.members[:2] = [sum(1 << at for at in range(kind, 30, 2)) for kind in (0, 1)]
+    bench.vectors[splitting._PRESENT, :30] = 1
+    splitting._discriminate(Z.ravel(), 30, 3, 0, 1, bench)
+    scale = 1 / np.sqrt(Z.var(axis=0) + splitting._SPREAD_FLOOR)
+    means = np.array([Z[kinds == kind].mean(axis=0) for kind in (0, 1)])
+    scatter = ((Z - means[kinds]) * scale).T @ ((Z - means[kinds]) * scale)
+    ridge = np.trace(scatter) / 3 * (splitting._RIDGE + splitting._RIDGE_ROWS / 30)
+    expected = np.linalg.solve(scatter + ridge * np.eye(3), (means[0] - means[1]) * scale)
+    found = bench.terms[splitting._DIRECTION, :3] * scale
+    assert found / np.linalg.norm(found) == pytest.approx(expected / np.linalg.norm(expected), abs=1e-3)
+
+
+@given(seeds, st.integers(2, 600), st.integers(1, 5))
+def test_the_neighbour_search_matches_a_scan_or_overestimates(seed, n_rows, width):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(n_rows, width)).astype(np.float32)
+    memory = Memory.of(rows, np.arange(n_rows, dtype=np.int32), Context(rng))
+    gaps = np.linalg.norm(rows[:20, None] - rows, axis=2)
+    exact = np.where(gaps > 0, gaps, np.inf).min(axis=1)
+    distances, found = memory.search(rows[:20], to_others=True)
+    assert distances == pytest.approx(gaps[np.arange(len(gaps)), found], rel=1e-4)
+    assert np.isclose(distances, exact, rtol=1e-4).mean() >= (1 if n_rows < 160 else 0.75)
+
+
+def test_the_envelope_is_the_range_widened_by_itself_less_a_wild_value():
+    Z = np.array([[0, 0], [1, 1], [2, 2], [3, 1000]], np.float32)
+    envelope, _ = envelopes(Z, np.arange(4, dtype=np.int32))
+    assert envelope.excess(np.array([[6, 4], [7, 0], [0, -5]], np.float32)).tolist() == [0, 1, 3]
+
+
+def test_it_matches_a_random_forest_and_stopping_early_changes_nothing():
+    X, y = load_digits(return_X_y=True)
+    clf, peer = CoveringClassifier(random_state=0), RandomForestClassifier(random_state=0)
+    losses = [log_loss(y[1::2], model.fit(X[::2], y[::2]).predict_proba(X[1::2])) for model in (clf, peer)]
+    assert losses[0] < losses[1]
+    assert clf.score(X[1::2], y[1::2]) >= peer.score(X[1::2], y[1::2])
+    noise = np.random.default_rng(0).permuted(X, axis=0)
+    assert (clf.predict(noise) == clf.predict_proba(noise).argmax(axis=1)).all()
+
+
+@pytest.mark.parametrize(("coverage", "copies"), [(0.95, 1), (0.8, 1), (0.95, 3)])
+def test_coverage_is_calibrated_and_duplicates_do_not_shrink_it(coverage, copies):
+    X, y = make_classification(7000, 12, n_informative=6, random_state=0)
+    clf = CoveringClassifier(f"sphere-forest:coverage={coverage}", random_state=0)
+    decisions = clf.fit(np.tile(X[:3000], (copies, 1)), np.tile(y[:3000], copies)).decide(X[3000:])
+    assert (decisions.status == "covered").mean() == pytest.approx(coverage, abs=0.02)
+    assert ((decisions.novelty <= 1) == (decisions.status == "covered")).all()
+
+
+def test_an_unseen_class_is_novel():
+    X, y = load_digits(return_X_y=True)
+    clf = CoveringClassifier(random_state=0).fit(X[::2][y[::2] != 4], y[::2][y[::2] != 4])
+    assert roc_auc_score(y[1::2] == 4, clf.decide(X[1::2]).novelty) > 0.95
+
+
+def test_one_far_column_or_one_new_category_is_never_covered():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(300, 200))).add_prefix("x").assign(fixed=0.001, kind="old")
+    clf = CoveringClassifier(random_state=0).fit(frame, frame["x0"] > 0)
+    assert "covered" in clf.decide(frame[:20]).status
+    for change in ({"x7": 15.0}, {"fixed": 0.01}, {"kind": "new"}):
+        assert "covered" not in clf.decide(frame[:20].assign(**change)).status
+
+
+def test_a_tree_learns_from_about_tree_rows():
+    X, y = make_classification(4000, random_state=0)
+    assert grown(X, y, "trees=3,tree_rows=500").counts.support.sum() == pytest.approx(1500, rel=0.05)
