@@ -40,11 +40,16 @@ if TYPE_CHECKING:
     from covering_core.compiling import kernel
     from covering_core.duplicates import first_copies
     from covering_core.estimator import CoveringClassifier, Decisions, load
+    from covering_core.explaining.explanation import Explanation
+    from covering_core.explaining.rules import Rule, RuleSet
 
 # These wait until they are asked for, because they import numba or scikit-learn.
 _DEFERRED = {
     "CoveringClassifier": "estimator",
     "Decisions": "estimator",
+    "Explanation": "explaining.explanation",
+    "Rule": "explaining.rules",
+    "RuleSet": "explaining.rules",
     "first_copies": "duplicates",
     "kernel": "compiling",
     "load": "estimator",
@@ -63,6 +68,7 @@ __all__ = [
     "CoveringClassifier",
     "CoveringError",
     "Decisions",
+    "Explanation",
     "Floats",
     "InputError",
     "Ints",
@@ -72,6 +78,8 @@ __all__ = [
     "OptionError",
     "PluginError",
     "RejectionStrategy",
+    "Rule",
+    "RuleSet",
     "Shape",
     "Splitter",
     "State",

@@ -41,6 +41,9 @@ class Encoder:
     """What stands for a missing cell: the median, or the position of a category."""
     offset: Floats
     scale: Floats
+    low: Floats
+    """With ``high``, the range of the training values."""
+    high: Floats
 
     @classmethod
     def fit(cls, table: Table, scaling: str, threads: int = 1) -> Self:
@@ -69,7 +72,7 @@ class Encoder:
             fill[column] = 0 if MISSING in seen else np.argmax([seen[text] for text in known])
             offset[column], scale[column] = 0.0, 1.0
         named = table.named and table.names is not None
-        return cls(names, named, tuple(categories), fill, offset, scale)
+        return cls(names, named, tuple(categories), fill, offset, scale, low, high)
 
     @cached_property
     def is_text(self) -> Bools:
@@ -139,6 +142,12 @@ class Encoder:
             kernels.spread_categories(scaled, self.starts, self.is_text.astype(np.int32), X)
         return Encoded(X, oddness)
 
+    def scaled(self, values: Floats, sources: Array) -> Floats:
+        """Rows of values of the input columns ``sources``, scaled exactly as ``encode`` does."""
+        out = np.empty_like(values)
+        kernels.scale_cells(values.ravel(), self.offset[sources], self.scale[sources], out.ravel())
+        return out
+
     def encode_all(self, table: Table, threads: int = 1) -> Encoded:
         """Encode a whole table."""
         X, oddness = np.empty((len(table), self.width)), np.zeros(len(table))
@@ -155,7 +164,7 @@ class Encoder:
         """Raise ValueError if a schema read from a file is inconsistent."""
         width = len(self.names)
         require(0 < width == len(self.categories) == len(set(self.names)), "distinct columns")
-        for values in (self.fill, self.offset, self.scale):
+        for values in (self.fill, self.offset, self.scale, self.low, self.high):
             require(values.shape == (width,) and np.isfinite(values).all(), "a number a column")
         require((self.scale > 0).all(), "positive scales")
         sizes = np.diff(self.starts)[self.is_text]

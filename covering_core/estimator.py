@@ -14,6 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from covering_core.arrays import Array, Floats
 from covering_core.encoding import Encoder
 from covering_core.errors import InputError, OptionError
+from covering_core.explaining.explanation import Explanation, explain_rows
+from covering_core.explaining.importance import feature_importances
+from covering_core.explaining.rules import RuleSet, consistent_subset, rules_of
 from covering_core.fitting import fit_model
 from covering_core.frames import from_array, from_frame
 from covering_core.interfaces.cover import Cover
@@ -104,6 +107,24 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         found = model.decide(_table(X, model.encoder), thread_count(self.n_jobs))
         status = np.array(STATUSES).take(found.status)
         return Decisions(self._labels().take(found.codes), status, found.confidence, found.novelty)
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """For each row, its decision and the reasons for it."""
+        model = self._model()
+        return explain_rows(model, _table(X, model.encoder), self._labels().tolist()[-1])
+
+    def rules(self, top: int | None = None) -> RuleSet:
+        """The regions as rules, best supported first; a summary where many trees vote."""
+        return rules_of(self._model(), top)
+
+    def consistent_subset(self) -> Array:
+        """For ``hsc``: the training rows, from 0, from which the same cover grows again."""
+        return consistent_subset(self._model())
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """How much each input column matters, as shares of 1."""
+        return feature_importances(self._model())
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, with a rejected row counted as wrong."""

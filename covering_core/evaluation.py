@@ -29,11 +29,12 @@ class Trial:
     verdicts: Verdicts
     regions: float
     height: float
+    views: int
     training_recall: float | None = None
     fit_seconds: float | None = None
     decide_seconds: float | None = None
     member_votes: Array | None = None
-    """For two classes, each member's class for each row; -1 where it does not hold the row."""
+    """For two classes, each member's class for each row or -1: alone, and with the strategy."""
 
 
 def tree_size(model: Model) -> tuple[float, float]:
@@ -51,12 +52,20 @@ def try_model(
     verdicts = model.decide(table, threads)
     seconds, votes = time.perf_counter() - started, None
     if by_member and len(model.classes) == 2 and len(model.committee.members) > 1:
-        X, committee = model.encoder.encode_all(table).X, model.committee
-        cast = (committee.vote_of(member, member.view(X)) for member in committee.members)
-        votes = np.array(
-            [np.where(vote.covered, vote.weights.argmax(axis=1), -1) for vote in cast], np.int8
-        )
-    return Trial(truth, verdicts, *tree_size(model), decide_seconds=seconds, member_votes=votes)
+        block, committee = model.encoder.encode_all(table), model.committee
+        cast = (committee.vote_of(member, member.view(block.X)) for member in committee.members)
+        alone = np.array([np.where(v.covered, v.weights.argmax(axis=1), -1) for v in cast], np.int8)
+        shares, answered = model.fall_back(block, np.arange(len(table)))
+        fallback = np.where(answered, shares.argmax(axis=1), -1).astype(np.int8)
+        votes = np.array([alone, np.where(alone < 0, fallback, alone)])
+    return Trial(
+        truth,
+        verdicts,
+        *tree_size(model),
+        len(model.committee.members),
+        decide_seconds=seconds,
+        member_votes=votes,
+    )
 
 
 def make_folds(codes: Array, folds: int, repeats: int, seed: int) -> list[Fold]:
@@ -80,6 +89,7 @@ def cross_validate(
     progress: Progress = lambda done: None,
     *,
     by_member: bool = False,
+    recall: bool = True,
 ) -> list[Trial]:
     """Fit and try a model on each fold. Encoding too is learned from the training rows alone."""
     trials: list[Trial] = []
@@ -94,13 +104,13 @@ def cross_validate(
             lambda done: progress((len(trials) + done) / len(folds)),
         )
         seconds = time.perf_counter() - started
-        seen = train[even_sample(len(train), _RECALL_ROWS)]
-        codes = np.append(np.arange(len(target.classes)), -1)
-        recall = float(
-            (model.predict(table.take(seen), codes, threads) == target.codes[seen]).mean()
-        )
+        recalled = None
+        if recall:
+            seen = train[even_sample(len(train), _RECALL_ROWS)]
+            codes = np.append(np.arange(len(target.classes)), -1)
+            recalled = _mean(model.predict(table.take(seen), codes, threads) == target.codes[seen])
         trial = try_model(model, table.take(test), target.codes[test], threads, by_member=by_member)
-        trials.append(attrs.evolve(trial, training_recall=recall, fit_seconds=seconds))
+        trials.append(attrs.evolve(trial, training_recall=recalled, fit_seconds=seconds))
     return trials
 
 
@@ -143,6 +153,30 @@ def report(trials: Sequence[Trial], classes: Sequence[Any]) -> dict[str, Any]:
             for code, label in enumerate(classes)
         ],
         "confusion": confusion.tolist(),
+    }
+
+
+def without_class(folds: Sequence[Fold], codes: Array, code: int) -> list[Fold]:
+    """The folds with one class removed from training alone."""
+    folds = [(train[codes[train] != code], test) for train, test in folds]
+    if not all(len(train) for train, _ in folds):
+        raise InputError("holding out that class leaves no rows to fit on")
+    return folds
+
+
+def held_out_report(trials: Sequence[Trial], code: int) -> dict[str, Any]:
+    """How well the rows of a class that was not trained on were told from the others."""
+    from sklearn.metrics import roc_auc_score
+
+    truth, verdicts = pooled(trials)
+    unseen, uncovered = truth == code, verdicts.status != COVERED
+    return {
+        "rows": int(unseen.sum()),
+        "caught": int(uncovered[unseen].sum()),
+        "caught_share": _mean(uncovered[unseen]),
+        "false_alarm_share": _mean(uncovered[~unseen]),
+        "accuracy_on_others": _mean((verdicts.codes == truth)[~unseen]),
+        "novelty_auroc": float(roc_auc_score(unseen, verdicts.novelty)),
     }
 
 

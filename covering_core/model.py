@@ -72,6 +72,11 @@ class Model:
         """The share of each class in training."""
         return np.asarray(self.origin.class_rows / self.origin.class_rows.sum())
 
+    @property
+    def is_ensemble(self) -> bool:
+        """Whether many trees vote on each row."""
+        return self.recipe.cover.is_ensemble or len(self.committee.members) > 1
+
     @cached_property
     def _coverage_is_moot(self) -> bool:
         """Whether a row gets the same weights covered or not, so that nobody need check."""

@@ -16,7 +16,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (modelling.fit, modelling.predict, evaluating.evaluate, inspecting.info):
+for _command in (
+    modelling.fit,
+    modelling.predict,
+    evaluating.evaluate,
+    evaluating.compare,
+    inspecting.explain,
+    inspecting.rules,
+    inspecting.plot,
+    inspecting.info,
+):
     app.command()(_command)
 app.add_typer(plugins.app, name="plugins")
 

@@ -1,13 +1,105 @@
-"""``info``."""
+"""``explain``, ``rules``, ``plot`` and ``info``."""
 
-from covering_core.cli.options import Json, ModelPath
-from covering_core.cli.terminal import say_json, say_table
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from covering_core.cli.options import (
+    DATA_HELP,
+    Data,
+    Ignore,
+    Jobs,
+    Json,
+    ModelPath,
+    Reading,
+    require_output,
+    with_groups,
+)
+from covering_core.cli.terminal import percent, say, say_json, say_table
 from covering_core.errors import listing
+from covering_core.plots.canvas import require_picture
+from covering_core.threads import thread_count
+
+
+@with_groups
+def explain(
+    model_path: ModelPath,
+    data: Data,
+    row: Annotated[int, Option(min=1, metavar="N", help="The row of DATA, from 1.")],
+    reading: Reading,
+    ignore: Ignore = None,
+    as_json: Json = False,
+) -> None:
+    """Say why one row gets its answer."""
+    from covering_core.explaining.explanation import explain_rows
+    from covering_core.storage.model_file import load_model
+    from covering_core.tables.predicting import read_row
+
+    model = load_model(model_path)
+    (explanation,) = explain_rows(
+        model, read_row(model, data, reading.options(), ignore or (), row)
+    )
+    say_json(explanation.to_json()) if as_json else say(explanation)
+
+
+def rules(
+    model_path: ModelPath,
+    top: Annotated[int | None, Option(min=1, metavar="N", help="Only the best supported.")] = None,
+    subset: Annotated[
+        bool, Option("--subset", help="Instead, the rows from which an hsc cover grows again.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """List the regions as rules, best supported first."""
+    from covering_core.explaining.rules import consistent_subset, rules_of
+    from covering_core.storage.model_file import load_model
+
+    model = load_model(model_path)
+    if subset:
+        rows = (consistent_subset(model) + 1).tolist()
+        return say_json(rows) if as_json else say("\n".join(map(str, rows)))
+    found = rules_of(model, top)
+    say_json(found.to_json()) if as_json else say(found)
+
+
+@with_groups
+def plot(
+    model_path: ModelPath,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .png or .svg file.")],
+    reading: Reading,
+    data: Annotated[str | None, Argument(metavar="[DATA]", help=DATA_HELP)] = None,
+    x: Annotated[
+        str | None, Option("--x", "-x", metavar="COL", help="The feature to draw across.")
+    ] = None,
+    y: Annotated[
+        str | None, Option("--y", "-y", metavar="COL", help="The feature to draw upwards.")
+    ] = None,
+    ignore: Ignore = None,
+    jobs: Jobs = -1,
+) -> None:
+    """Draw the classes, regions and uncovered area on two features, by default the weightiest."""
+    require_picture(output)
+    require_output(output, model_path, data)
+
+    from covering_core.plots.regions import choose_columns, plot_model
+    from covering_core.storage.model_file import load_model
+    from covering_core.tables.predicting import read_points
+
+    model = load_model(model_path)
+    columns = choose_columns(model, [given for given in (x, y) if given])
+    table, truth = (
+        read_points(model, data, reading.options(), ignore or ()) if data else (None, None)
+    )
+    plot_model(
+        model, columns[::-1] if y and not x else columns, table, truth, output, thread_count(jobs)
+    )
 
 
 def info(model_path: ModelPath, as_json: Json = False) -> None:
     """Describe a saved model."""
     from covering_core.evaluation import tree_size
+    from covering_core.explaining.importance import feature_importances
     from covering_core.storage.model_file import load_model
 
     model = load_model(model_path)
@@ -29,8 +121,11 @@ def info(model_path: ModelPath, as_json: Json = False) -> None:
         "height": height,
         "conflicts": min(member.tree.conflicts() for member in members),
     }
+    importances = dict(zip(encoder.names, feature_importances(model).tolist(), strict=True))
     if as_json:
-        return say_json(facts)
+        return say_json(facts | {"feature_importances": importances})
+    ranked = sorted(importances, key=importances.__getitem__, reverse=True)
+    facts["feature_importances"] = [f"{name} {percent(importances[name])}" for name in ranked]
     say_table([(key.replace("_", " "), _shown(value)) for key, value in facts.items()], left=2)
 
 

@@ -24,6 +24,7 @@ ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 Jobs = Annotated[int, Option(metavar="N", help="Threads; -1 is every core.")]
+Scaling = Annotated[str, Option(metavar="NAME", help="robust, minmax, max or none.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
 
 
@@ -90,9 +91,7 @@ class Parts:
     rejection: Annotated[
         str, Option(metavar="SPEC", help="Decides the rows that no region holds.")
     ] = DEFAULT_REJECTION
-    scaling: Annotated[str, Option(metavar="NAME", help="robust, minmax, max or none.")] = (
-        DEFAULT_SCALING
-    )
+    scaling: Scaling = DEFAULT_SCALING
 
     def recipe(self) -> Recipe:
         return Recipe.of(**dataclasses.asdict(self))

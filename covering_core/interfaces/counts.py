@@ -82,6 +82,11 @@ class ClassCounts:
         winners = np.repeat(self.majority, np.diff(self.starts))
         return int(self.counts[self.classes != winners].sum())
 
+    def of(self, region: int) -> dict[int, int]:
+        """One region's rows by class."""
+        run = slice(self.starts[region], self.starts[region + 1])
+        return dict(zip(self.classes[run].tolist(), self.counts[run].tolist(), strict=True))
+
     def dense(self, regions: Array) -> Floats:
         """The counts of the given regions, a row each."""
         firsts = self.starts[regions]

@@ -7,10 +7,10 @@ from typing import ClassVar, NamedTuple
 import attrs
 import numpy as np
 
-from covering_core.arrays import Array, Bools, Floats, require
+from covering_core.arrays import Array, Bools, Floats, even_sample, require
 from covering_core.interfaces.counts import ClassCounts
 from covering_core.interfaces.part import Part, State
-from covering_core.interfaces.shapes import Shape
+from covering_core.interfaces.shapes import Box, Shape
 from covering_core.interfaces.training import Context, TrainingData
 
 
@@ -98,9 +98,55 @@ class CoverTree(State, ABC):
             novelty[outside] = self.nearest(X[outside]).distances
         return novelty
 
-    def voters(self, X: Floats) -> Array:
-        """Rows by roots: the region of each root that has a say in each row; -1 for none."""
-        return self.locate(X)[:, None]
+    def lineage(self, region: int) -> list[int]:
+        """The region, then each of its ancestors."""
+        parents, lineage = self.parents(), [region]
+        while parents[lineage[-1]] >= 0:
+            lineage.append(int(parents[lineage[-1]]))
+        return lineage
+
+    def closest(self, x: Floats) -> Floats:
+        """The familiar point against which an uncovered row's explanation measures it."""
+        region = int(self.nearest(x[None]).regions[0])
+        for shape in self.shapes(np.array(self.lineage(region))):
+            if not shape.contains(x[None])[0]:
+                return shape.closest(x)
+        return x
+
+    def precedence(self) -> Array:
+        """Of the regions that hold a row, the lowest here decides it: the deepest, then the first."""
+        return np.argsort(np.argsort(-self.depths, kind="stable"))
+
+    def readable_regions(self) -> Array:
+        """The regions to list as rules."""
+        return np.flatnonzero(self.labels() >= 0)
+
+    def surfaces(self) -> Array | None:
+        """For a cover that unites adjacent regions, the number of the union that each is in."""
+        return None
+
+    def outline(self) -> list[Box]:
+        """The faces around those unions, as flat boxes, for drawing."""
+        return []
+
+    def consistent_subset(self) -> Array | None:
+        """Training rows from which the same tree grows again, if the cover knows of some."""
+        return None
+
+    def importances(self, n_columns: int) -> Floats:
+        """How much each column matters: how far apart the classes' regions lie along it."""
+        regions = np.flatnonzero(self.counts.support)
+        regions = regions[even_sample(len(regions), 2000)]
+        weights, labels = self.counts.support[regions], self.labels()[regions]
+        middles = np.array([shape.middle(n_columns) for shape in self.shapes(regions)])
+        middles /= np.abs(middles).max() or 1.0
+        middles -= np.average(middles, axis=0, weights=weights)
+        sums = np.zeros((self.counts.n_classes, n_columns))
+        np.add.at(sums, labels, middles * weights[:, None])
+        between = (sums**2 / np.maximum(np.bincount(labels, weights, len(sums)), 1)[:, None]).sum(0)
+        total = weights @ middles**2
+        # The mean keeps a column that barely varies from scoring high on chance alone.
+        return np.asarray(between / ((total + total.mean()) if total.any() else 1.0))
 
     def conflicts(self) -> int:
         """The number of training rows that lost to another label from which nothing parts them."""
@@ -128,6 +174,8 @@ class Cover(Part):
     """A way to fence labelled rows into regions."""
 
     kind: ClassVar[str] = "cover"
+    is_ensemble: ClassVar[bool] = False
+    """Whether its tree has many roots that vote."""
 
     @abstractmethod
     def grow(self, data: TrainingData, context: Context) -> CoverTree:

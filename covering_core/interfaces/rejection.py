@@ -63,3 +63,7 @@ class RejectionStrategy(Part):
     @abstractmethod
     def weigh(self, rows: Uncovered, state: Any) -> Floats:
         """Class weights, rows by classes, none negative. A row of zeros abstains."""
+
+    def evidence(self, x: Floats, state: Any) -> Floats | None:
+        """For explanations: input columns by classes, the weights that each column of ``x`` gave."""
+        return None

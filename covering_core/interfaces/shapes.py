@@ -12,11 +12,14 @@ from covering_core.arrays import Array, Bools, Floats
 class Wording(Protocol):
     """Turns encoded columns and values into the user's names and units."""
 
-    def interval(self, column: int, low: float, high: float) -> str:
-        """The exact condition ``low <= value < high``; empty if it says nothing."""
+    def name(self, column: int) -> str:
+        """The column's name."""
 
-    def ball(self, columns: Array, centre: Floats, radii: Floats, *, inside: bool) -> list[str]:
-        """The condition of being inside or outside a ball that reaches ``radii`` along columns."""
+    def position(self, column: int, value: float) -> float:
+        """An encoded value in original units."""
+
+    def length(self, column: int, value: float) -> float:
+        """An encoded distance along the column in original units."""
 
 
 class Shape(ABC):
@@ -31,16 +34,16 @@ class Shape(ABC):
         """The point of the shape that is nearest to the row ``x``."""
 
     @abstractmethod
-    def conditions(self, wording: Wording) -> list[str]:
-        """The shape as short phrases, all of which hold inside it."""
+    def describe(self, wording: Wording) -> str:
+        """What holds inside the shape, as a phrase."""
 
     @abstractmethod
     def to_json(self) -> dict[str, Any]:
         """The shape exactly, as plain values, with its ``type``."""
 
-    def relevance(self, n_columns: int) -> Floats:
-        """How much the shape depends on each column, as shares of 1."""
-        return np.full(n_columns, 1 / n_columns)
+    def middle(self, n_columns: int) -> Floats:
+        """A point that stands for the shape."""
+        return self.closest(np.zeros(n_columns))
 
 
 @attrs.frozen(eq=False)
@@ -56,11 +59,14 @@ class Box(Shape):
     def closest(self, x: Floats) -> Floats:
         return np.clip(x, self.low, self.high)
 
-    def conditions(self, wording: Wording) -> list[str]:
-        with np.errstate(over="ignore"):
-            ends = zip(self.low.tolist(), np.nextafter(self.high, np.inf).tolist(), strict=True)
-        phrases = (wording.interval(column, *pair) for column, pair in enumerate(ends))
-        return [phrase for phrase in phrases if phrase]
+    def middle(self, n_columns: int) -> Floats:
+        return self.low / 2 + self.high / 2
+
+    def describe(self, wording: Wording) -> str:
+        return ", ".join(
+            f"{wording.name(at)} {wording.position(at, low):.4g} to {wording.position(at, high):.4g}"
+            for at, (low, high) in enumerate(zip(self.low, self.high, strict=True))
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {"type": "box", "low": self.low.tolist(), "high": self.high.tolist()}
@@ -105,8 +111,17 @@ class Ball(Shape):
             point[self.columns] = self.centre + self.radii * heading / np.linalg.norm(heading)
         return point
 
-    def conditions(self, wording: Wording) -> list[str]:
-        return wording.ball(self.columns, self.centre, self.radii, inside=self.inside)
+    def middle(self, n_columns: int) -> Floats:
+        point = np.zeros(n_columns)
+        point[self.columns] = self.centre
+        return point
+
+    def describe(self, wording: Wording) -> str:
+        terms = (
+            f"{wording.name(at)} {wording.position(at, centre):.5g} \u00b1 {wording.length(at, radius):.5g}"
+            for at, centre, radius in zip(self.columns, self.centre, self.radii, strict=True)
+        )
+        return f"{'inside' if self.inside else 'outside'} the ball around {', '.join(terms)}"
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -117,6 +132,3 @@ class Ball(Shape):
             "squared_radius": float(self.squared_radius),
             "inside": self.inside,
         }
-
-    def relevance(self, n_columns: int) -> Floats:
-        return np.bincount(self.columns, minlength=n_columns) / len(self.columns)

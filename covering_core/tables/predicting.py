@@ -13,7 +13,7 @@ from covering_core.table import Table, match_texts
 from covering_core.tables.cells import categories_in
 from covering_core.tables.matching import expecting, feature_columns, table_for
 from covering_core.tables.opening import open_source
-from covering_core.tables.source import BATCH_CELLS, ReadOptions, notice
+from covering_core.tables.source import BATCH_CELLS, ReadOptions, Source, notice
 from covering_core.tables.writing import decisions_frame
 
 
@@ -29,7 +29,7 @@ def decided_frames(
     """The decisions for a file's rows, in order and in bounded batches; at least one frame."""
     with open_source(data, expecting(options, model)) as source:
         kept = list(dict.fromkeys(map(source.column, keep)))
-        columns = feature_columns(source, model, [*map(source.column, ignore), source.target])
+        columns = _features(source, model, ignore)
         step = max(256, BATCH_CELLS // (len(model.classes) if probabilities else 1))
         for batch in source.at_least_one_batch():
             table = table_for(model, source, batch, columns)
@@ -37,6 +37,39 @@ def decided_frames(
                 rows = slice(start, start + step)
                 verdicts = model.decide(table.take(rows), threads, probabilities=probabilities)
                 yield decisions_frame(model, verdicts, [batch.cells[name][rows] for name in kept])
+
+
+def read_row(
+    model: Model, data: str, options: ReadOptions, ignore: Sequence[str], number: int
+) -> Table:
+    """One row of a file, counted from 1."""
+    with open_source(data, expecting(options, model)) as source:
+        columns, passed = _features(source, model, ignore), 0
+        for batch in source.batches:
+            if number <= passed + len(batch.places):
+                return table_for(
+                    model, source, batch.take(np.array([number - passed - 1])), columns
+                )
+            passed += len(batch.places)
+    raise InputError(f"there is no row {number:,}; the data has {passed:,}")
+
+
+def read_points(
+    model: Model, data: str, options: ReadOptions, ignore: Sequence[str]
+) -> tuple[Table, Array | None]:
+    """A file's rows and, if it has the target, their class codes; -1 for any other label."""
+    with open_source(data, expecting(options, model)) as source:
+        columns, batch = _features(source, model, ignore), source.read_all()
+    table, target = table_for(model, source, batch, columns), source.target or model.origin.target
+    if target not in source.names or target in columns:
+        return table, None
+    codes, texts = categories_in(batch.cells[target], None)
+    found = np.append(match_labels(texts, model.classes.tolist()), -1)
+    return table, found[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+
+
+def _features(source: Source, model: Model, ignore: Sequence[str]) -> list[str]:
+    return feature_columns(source, model, [*map(source.column, ignore), source.target])
 
 
 def read_test_table(

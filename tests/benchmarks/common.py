@@ -18,7 +18,13 @@ DOCS = Path(__file__).parents[2] / "docs"
 THREADS = len(os.sched_getaffinity(0))
 SPEED_SUITE = ["letter", "magic", "satimage", "covertype_15k", "optdigits", "shuttle"]
 PAPER_TRAINING_ROWS = {
-    "hayes_roth": 80, "breast_w": 369, "glass": 151, "segmentation_210": 150, "parkinsons": 130, "ionosphere": 250, "libras": 300,
+    "hayes_roth": 80,
+    "breast_w": 369,
+    "glass": 151,
+    "segmentation_210": 150,
+    "parkinsons": 130,
+    "ionosphere": 250,
+    "libras": 300,
 }
 
 
@@ -88,11 +94,15 @@ def publish(page, marker, header, rows):
     """Print a table, and put it between the ``<!-- marker -->`` lines of a docs page."""
 
     def line(cells):
-        return "| " + " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells) + " |"
+        return (
+            "| " + " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells) + " |"
+        )
 
     table = "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])
     print(table, end="\n\n", flush=True)
     path, mark = DOCS / page, f"<!-- {marker} -->"
-    text, found = re.subn(f"(?s){mark}.*?{mark}", lambda _: f"{mark}\n{table}\n{mark}", path.read_text())
+    text, found = re.subn(
+        f"(?s){mark}.*?{mark}", lambda _: f"{mark}\n{table}\n{mark}", path.read_text()
+    )
     assert found == 1, f"{page} needs two {mark} lines"
     path.write_text(text)

@@ -7,7 +7,22 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from common import DOCS, PAPER_TRAINING_ROWS, SPEED_SUITE, THREADS, duration, for_peers, geometric_mean, ours, publish, read, seconds, split, timed, tree_peers
+from common import (
+    DOCS,
+    PAPER_TRAINING_ROWS,
+    SPEED_SUITE,
+    THREADS,
+    duration,
+    for_peers,
+    geometric_mean,
+    ours,
+    publish,
+    read,
+    seconds,
+    split,
+    timed,
+    tree_peers,
+)
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score, train_test_split
@@ -19,8 +34,27 @@ SEEDS = (0, 1, 2)
 NOISY_SUITE = ["pima", "contraceptive", "bupa", "german", "heart", "splice"]
 NOVELTY_SUITE = ["optdigits", "letter", "satimage", "segmentation_2310", "libras"]
 ACCURACY_SUITE = [
-    "breast_w", "covertype_15k", "ecoli", "glass", "hayes_roth", "ionosphere", "iris", "letter", "libras", "magic", "optdigits",
-    "page_blocks", "parkinsons", "satimage", "segmentation_2310", "sonar", "thyroid", "vehicle", "wdbc", "wine", "yeast",
+    "breast_w",
+    "covertype_15k",
+    "ecoli",
+    "glass",
+    "hayes_roth",
+    "ionosphere",
+    "iris",
+    "letter",
+    "libras",
+    "magic",
+    "optdigits",
+    "page_blocks",
+    "parkinsons",
+    "satimage",
+    "segmentation_2310",
+    "sonar",
+    "thyroid",
+    "vehicle",
+    "wdbc",
+    "wine",
+    "yeast",
 ]
 PEERS = ["RandomForest", "ExtraTrees", "LightGBM", "XGBoost", "SVC", "k-NN"]
 
@@ -42,7 +76,10 @@ def file_size(model):
 
 def measure_split(train, test, known, truth):
     models = [ours(seed=seed).fit(train, known) for seed in SEEDS]
-    figures = {f"seed {seed}": 100 * model.score(test, truth) for seed, model in zip(SEEDS, models, strict=True)}
+    figures = {
+        f"seed {seed}": 100 * model.score(test, truth)
+        for seed, model in zip(SEEDS, models, strict=True)
+    }
     figures["ours"] = np.mean(list(figures.values()))
     figures["loss"] = np.mean([log_loss(m.predict_proba(test), m.classes_, truth) for m in models])
     figures["covered"] = 100 * np.mean([m.decide(test).status == "covered" for m in models])
@@ -62,11 +99,15 @@ def mean_of(results):
 def accuracy(folder):
     rows, summary, leads = [], [], {}
     for title, suite in (("accuracy suite", ACCURACY_SUITE), ("noisy suite", NOISY_SUITE)):
-        sets = {name: mean_of([measure_split(*each) for each in splits(folder, name)]) for name in suite}
+        sets = {
+            name: mean_of([measure_split(*each) for each in splits(folder, name)]) for name in suite
+        }
         mean = mean_of(list(sets.values()))
         for name, got in sets.items():
             leads[name] = got["ours"] - got["RandomForest"]
-            rows.append([name, *(got[key] for key in ("ours", *PEERS, "covered")), f"{got['size']:.2f}"])
+            rows.append(
+                [name, *(got[key] for key in ("ours", *PEERS, "covered")), f"{got['size']:.2f}"]
+            )
         summary.append(
             [
                 title,
@@ -77,11 +118,20 @@ def accuracy(folder):
                 "{:.3f} ({:.3f})".format(mean["loss"], mean["forest's loss"]),
             ]
         )
-    publish(PAGE, "means", ["", "ours", "by seed", *PEERS, "best peer for each set", "log loss (RandomForest)"], summary)
+    publish(
+        PAGE,
+        "means",
+        ["", "ours", "by seed", *PEERS, "best peer for each set", "log loss (RandomForest)"],
+        summary,
+    )
     publish(PAGE, "sets", ["set", "ours", *PEERS, "covered", "file size"], rows)
     figure = Figure(figsize=(6.5, 6), layout="constrained")
     axes, names = figure.subplots(), sorted(leads, key=leads.get)
-    axes.barh(names, [leads[n] for n in names], color=["#0072B2" if leads[n] > 0 else "#D55E00" for n in names])
+    axes.barh(
+        names,
+        [leads[n] for n in names],
+        color=["#0072B2" if leads[n] > 0 else "#D55E00" for n in names],
+    )
     axes.set(xlabel="accuracy of sphere-forest less a random forest's, in points")
     figure.savefig(DOCS / "images" / "accuracy.png", dpi=100)
 
@@ -94,13 +144,22 @@ def novelty(folder):
         for held_out in range(5):
             rows, strange = known != held_out, truth == held_out
             scaled_train, scaled_test = for_peers(train[rows], test)
-            exact = NearestNeighbors(n_neighbors=1).fit(scaled_train).kneighbors(scaled_test)[0][:, 0]
-            found = [ours(seed=seed).fit(train[rows], known[rows]).decide(test).novelty for seed in SEEDS]
+            exact = (
+                NearestNeighbors(n_neighbors=1).fit(scaled_train).kneighbors(scaled_test)[0][:, 0]
+            )
+            found = [
+                ours(seed=seed).fit(train[rows], known[rows]).decide(test).novelty for seed in SEEDS
+            ]
             scores.append([roc_auc_score(strange, each) for each in (*found, exact)])
         results[name] = np.mean(scores, axis=0)
     results["mean"] = np.mean(list(results.values()), axis=0)
     rows = [[name, *(f"{score:.3f}" for score in scores)] for name, scores in results.items()]
-    publish(PAGE, "novelty", ["set", *(f"seed {seed}" for seed in SEEDS), "exact nearest neighbour"], rows)
+    publish(
+        PAGE,
+        "novelty",
+        ["set", *(f"seed {seed}" for seed in SEEDS), "exact nearest neighbour"],
+        rows,
+    )
 
 
 def robustness(folder):
@@ -116,25 +175,40 @@ def robustness(folder):
         train, test, known, truth = splits(folder, name)[0]
         scores.append([])
         for harmed, harmed_test, labels in harms(train, test, known):
-            filled = [np.where(np.isnan(X), np.nanmedian(harmed, axis=0), X) for X in (harmed, harmed_test)]
+            filled = [
+                np.where(np.isnan(X), np.nanmedian(harmed, axis=0), X)
+                for X in (harmed, harmed_test)
+            ]
             forest = tree_peers()["RandomForest"].fit(filled[0], labels).score(filled[1], truth)
-            own = np.mean([ours(seed=seed).fit(harmed, labels).score(harmed_test, truth) for seed in SEEDS])
+            own = np.mean(
+                [ours(seed=seed).fit(harmed, labels).score(harmed_test, truth) for seed in SEEDS]
+            )
             scores[-1].append((own, forest))
     means = 100 * np.mean(scores, axis=0)
     titles = ["one row of 1e6 in every column", "one column times 1,000", "10% of cells missing"]
-    rows = [[title, *(f"{lost:z.2f}" for lost in means[0] - harmed)] for title, harmed in zip(titles, means[1:], strict=True)]
-    publish(PAGE, "robustness", ["harm", "points that we lose", "points that RandomForest loses"], rows)
+    rows = [
+        [title, *(f"{lost:z.2f}" for lost in means[0] - harmed)]
+        for title, harmed in zip(titles, means[1:], strict=True)
+    ]
+    publish(
+        PAGE, "robustness", ["harm", "points that we lose", "points that RandomForest loses"], rows
+    )
 
 
 def papers(folder):
     seven = []
     for name, size in PAPER_TRAINING_ROWS.items():
         for seed in range(20):
-            train, test, known, truth = train_test_split(*read(folder, name), train_size=size, random_state=seed)
+            train, test, known, truth = train_test_split(
+                *read(folder, name), train_size=size, random_state=seed
+            )
             seven.append(ours(seed=seed).fit(train, known).score(test, truth))
     folds = RepeatedStratifiedKFold(n_splits=10, random_state=0)
     wine = [cross_val_score(ours(seed=seed), *read(folder, "wine"), cv=folds) for seed in SEEDS]
-    rows = [["the LBBR paper's seven sets, 20 splits each", 100 * np.mean(seven), 84.5], ["wine, 10 x 10-fold", 100 * np.mean(wine), 97.9]]
+    rows = [
+        ["the LBBR paper's seven sets, 20 splits each", 100 * np.mean(seven), 84.5],
+        ["wine, 10 x 10-fold", 100 * np.mean(wine), 97.9],
+    ]
     publish(PAGE, "papers", ["data", "ours", "paper"], rows)
 
 
@@ -143,7 +217,10 @@ def speed(folder):
     for name in SPEED_SUITE:
         train, test, known, _ = split(*read(folder, name))
         scaled_train, scaled_test = for_peers(train, test)
-        peers = {peer: timed(model, scaled_train, known, scaled_test) for peer, model in tree_peers().items()}
+        peers = {
+            peer: timed(model, scaled_train, known, scaled_test)
+            for peer, model in tree_peers().items()
+        }
         search = NearestNeighbors(n_neighbors=1, n_jobs=THREADS).fit(scaled_train)
         replaced = peers["RandomForest"][1] + seconds(search.kneighbors, scaled_test)
         model = ours()
@@ -151,12 +228,22 @@ def speed(folder):
         fastest = [min(peers, key=lambda peer, step=step: peers[peer][step]) for step in (0, 1)]
         ratios.append(np.divide([peers[fastest[0]][0], peers[fastest[1]][1], replaced], own))
         against = [f" {peer}" for peer in fastest] + [""]
-        rows.append([name, *(f"{duration(t)}, {r:.1f}x{p}" for t, r, p in zip(own, ratios[-1], against, strict=True))])
+        rows.append(
+            [
+                name,
+                *(
+                    f"{duration(t)}, {r:.1f}x{p}"
+                    for t, r, p in zip(own, ratios[-1], against, strict=True)
+                ),
+            ]
+        )
     rows.append(["geometric mean", *(f"**{ratio:.1f}x**" for ratio in geometric_mean(ratios))])
     publish(PAGE, "speed", ["set", "fit", "predict", "decide"], rows)
     figure = Figure(figsize=(7, 3.2), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(SPEED_SUITE))
-    for at, (step, colour) in enumerate({"fit": "#0072B2", "predict": "#E69F00", "decide": "#009E73"}.items()):
+    for at, (step, colour) in enumerate(
+        {"fit": "#0072B2", "predict": "#E69F00", "decide": "#009E73"}.items()
+    ):
         axes.bar(places + (at - 1) * 0.27, np.array(ratios)[:, at], 0.27, label=step, color=colour)
     axes.axhline(1, color="black", linewidth=0.8)
     axes.set(xticks=places, xticklabels=SPEED_SUITE, ylabel="times as fast as the fastest peer")

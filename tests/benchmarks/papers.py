@@ -22,27 +22,48 @@ LBBR_PAPER = {
 def lbbr_figures(X, y, training_rows):
     recall, covered, right, by_union = [], [], [], []
     for seed in range(20):
-        train, test, known, truth = train_test_split(X, y, train_size=training_rows, random_state=seed)
+        train, test, known, truth = train_test_split(
+            X, y, train_size=training_rows, random_state=seed
+        )
         model = ours("hsc", "hsc-ensemble", "lbbr", scaling="minmax").fit(train, known)
         decisions = model.decide(test)
         recall.append(model.score(train, known))
         covered.append(decisions.status == "covered")
         right.append(decisions.prediction == truth)
-        by_union.append(model.set_params(rejection="lbbr:combine=union").fit(train, known).score(test, truth))
+        by_union.append(
+            model.set_params(rejection="lbbr:combine=union").fit(train, known).score(test, truth)
+        )
     covered, right = np.concatenate(covered), np.concatenate(right)
     figures = recall, ~covered, right[covered], right[~covered], right, by_union
     return [100 * np.mean(each) if len(each) else np.nan for each in figures]
 
 
 def lbbr(folder):
-    measured = {name: lbbr_figures(*read(folder, name), rows) for name, rows in PAPER_TRAINING_ROWS.items()}
+    measured = {
+        name: lbbr_figures(*read(folder, name), rows) for name, rows in PAPER_TRAINING_ROWS.items()
+    }
     paper = dict(LBBR_PAPER, mean=np.nanmean(list(LBBR_PAPER.values()), axis=0))
     measured["mean"] = np.nanmean(list(measured.values()), axis=0)
     rows = [
-        [name, *(f"{a:.1f} ({b:.1f})".replace("nan", "-") for a, b in zip(figures, paper[name], strict=False)), figures[-1]]
+        [
+            name,
+            *(
+                f"{a:.1f} ({b:.1f})".replace("nan", "-")
+                for a, b in zip(figures, paper[name], strict=False)
+            ),
+            figures[-1],
+        ]
         for name, figures in measured.items()
     ]
-    header = ["set", "recall", "rejection rate", "covered rows", "fallback rows", "overall", "overall, union"]
+    header = [
+        "set",
+        "recall",
+        "rejection rate",
+        "covered rows",
+        "fallback rows",
+        "overall",
+        "overall, union",
+    ]
     publish("papers.md", "lbbr", header, rows)
 
 
@@ -52,18 +73,32 @@ def rhc(folder):
     for cover, splitter, scaling, paper in [
         ("rhc:growth=paper", None, "max", "6.68, 20.5, 97.9"),
         ("rhc:growth=paper,distance=euclidean", None, "max", "3.41, 55.5, 85.6"),
-        ("rhc:growth=paper,reduce=true", None, "max", "-"),
+        ("rhc:reduce=true", None, "robust", "-"),
         ("rhc", None, "robust", "-"),
         ("rhc", "bagging", "robust", "-"),
     ]:
         figures = []
-        for seed, (train, test) in enumerate(RepeatedStratifiedKFold(n_splits=10, random_state=0).split(X, y)):
+        for seed, (train, test) in enumerate(
+            RepeatedStratifiedKFold(n_splits=10, random_state=0).split(X, y)
+        ):
             model = ours(cover, splitter, scaling=scaling, seed=seed).fit(X[train], y[train])
             tree = model.model_.committee.members[0].tree
-            figures.append((tree.depths.max(), len(tree.counts), 100 * model.score(X[test], y[test])))
+            figures.append(
+                (tree.depths.max(), len(tree.counts), 100 * model.score(X[test], y[test]))
+            )
         height, nodes, accuracy = np.mean(figures, axis=0)
-        rows.append([f"`{cover}`", splitter or "", scaling, f"{height:.2f}", nodes, accuracy, paper])
-    header = ["cover", "splitter", "scaling", "height", "nodes", "accuracy", "paper: height, nodes, accuracy"]
+        rows.append(
+            [f"`{cover}`", splitter or "", scaling, f"{height:.2f}", nodes, accuracy, paper]
+        )
+    header = [
+        "cover",
+        "splitter",
+        "scaling",
+        "height",
+        "nodes",
+        "accuracy",
+        "paper: height, nodes, accuracy",
+    ]
     publish("papers.md", "rhc", header, rows)
 
 
@@ -78,7 +113,12 @@ def consistency(folder):
             wrong += (model.predict(X) != y).sum() - tree.conflicts()
             per_row.append(len(tree.counts) / len(y))
         rows.append([f"`{cover}`", len(sets), wrong, f"{max(per_row):.2f}"])
-    publish("papers.md", "consistency", ["cover", "sets", "training rows wrong, beyond conflicts", "most regions a row"], rows)
+    publish(
+        "papers.md",
+        "consistency",
+        ["cover", "sets", "training rows wrong, beyond conflicts", "most regions a row"],
+        rows,
+    )
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from covering_core import (
 from covering_hsc import grid as kernels
 from covering_hsc.box_index import BoxIndex
 from covering_hsc.grid import Cells, Grid, empty_slots
+from covering_hsc.surfaces import MAX_CONTOUR_COLUMNS, contours, unite
 
 
 class Layout(NamedTuple):
@@ -143,6 +144,19 @@ class CellTree(CoverTree):
 
     def parents(self) -> Array:
         return self.parent
+
+    def surfaces(self) -> Array:
+        return unite(self)
+
+    def outline(self) -> list[Box]:
+        if self.low.shape[1] > MAX_CONTOUR_COLUMNS:
+            return []
+        faces = contours(self, self.surfaces())
+        low, high = (self.position_of(ends, faces.frame) for ends in (faces.low, faces.high))
+        return [Box(*ends) for ends in zip(low, high, strict=True)]
+
+    def consistent_subset(self) -> Array:
+        return self.witnesses
 
     def validate(self, n_columns: int, n_classes: int) -> None:
         super().validate(n_columns, n_classes)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import attrs
+import numpy as np
 from attrs.validators import in_
 
 from covering_core import (
@@ -44,6 +45,13 @@ class Lbbr(RejectionStrategy):
 
     def weigh(self, rows: Uncovered, state: "LocalAreas") -> Floats:
         return state.product(rows.X) if self.combine == "product" else state.union(rows.X)
+
+    def evidence(self, x: Floats, state: "LocalAreas") -> Floats:
+        (bins,) = state.bins(x[None])
+        weights = (
+            np.exp(state.log_likelihoods[bins]) if self.combine == "product" else state.counts[bins]
+        )
+        return np.where(((bins >= 0) & state.counts[bins].any(axis=1))[:, None], weights, 0.0)
 
 
 @hookimpl

@@ -85,6 +85,9 @@ class SphereTree(CoverTree):
     def labels(self) -> Array:
         return self.label
 
+    def precedence(self) -> Array:
+        return np.argsort(np.argsort(self.radii, kind="stable"))
+
     def validate(self, n_columns: int, n_classes: int) -> None:
         super().validate(n_columns, n_classes)
         shape = (len(self.counts),)

@@ -105,8 +105,8 @@ def test_radial_spawning_solves_xor_and_rings(options):
 
 
 def test_reduction_removes_spheres():
-    X, y = load_wine(return_X_y=True)
-    whole, reduced = (grown(X, y, f"growth=paper,reduce={flag}", "max") for flag in (False, True))
+    X, y = np.random.default_rng(0).normal(size=(300, 2)), np.arange(300) % 3
+    whole, reduced = (grown(X, y, f"reduce={flag}") for flag in (False, True))
     assert set(reduced.radii) < set(whole.radii)
     assert reduced.counts.support.sum() == len(X)
 

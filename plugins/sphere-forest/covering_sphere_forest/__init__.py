@@ -17,6 +17,7 @@ class SphereForest(Cover):
 
     name = "sphere-forest"
     interface_version = 1
+    is_ensemble = True
 
     trees: int | None = attrs.field(default=None, validator=optional(whole(1, 10_000)))
     """By default 48, or 96 for a small table."""

@@ -84,7 +84,9 @@ class Forest(CoverTree):
         room = np.zeros(ball_starts[-1] + LANES, np.float32)
         balls = room[-room.ctypes.data // 4 % LANES :][: ball_starts[-1]]
         links = np.empty(len(self.widths), np.int32)
-        trees = walking.Trees(balls, balls.view(np.uint32), links, node_starts, ball_starts, self.n_terms)
+        trees = walking.Trees(
+            balls, balls.view(np.uint32), links, node_starts, ball_starts, self.n_terms
+        )
         own = self.widths == 0 if self.shrinkage else counts.is_mixed
         stored = self.widths, self.radii, self.terms.ravel(), counts.starts, counts.classes
         walking.unpack(*stored, own, n_classes, trees)
@@ -116,7 +118,9 @@ class Forest(CoverTree):
             block = slice(start, start + step)
             rows = np.arange(len(Z[block]), dtype=np.int32)
             votes = trees, self.tree_weights, ballots, n_classes, winner_only
-            left = walking.tally(Z[block].ravel(), width, *votes, rows, walkers, ends, totals[block])
+            left = walking.tally(
+                Z[block].ravel(), width, *votes, rows, walkers, ends, totals[block]
+            )
             undecided.append(rows[:left] + start)
         return totals[:, :n_classes], np.concatenate(undecided)
 
@@ -129,7 +133,7 @@ class Forest(CoverTree):
 
     def vote(self, X: Floats) -> Vote:
         Z = self.units.convert(X)
-        distances, labels = self.memory.search(Z)
+        distances, labels, _ = self.memory.search(Z)
         shares, excess = self._shares(Z, labels=labels), self.envelope.excess(Z)
         novelty = calibration.strangeness(distances, shares) / self.reach
         outside = excess > 0
@@ -148,6 +152,7 @@ class Forest(CoverTree):
         return novelty
 
     def voters(self, X: Floats) -> Array:
+        """Rows by trees: each row's leaves."""
         Z, (trees, _) = self.units.convert(X), self.voting
         rows, walkers = np.arange(len(Z), dtype=np.int32), np.empty((len(Z), 3), np.int32)
         leaves = np.empty((len(self.n_terms), len(Z)), np.int32)
@@ -156,10 +161,15 @@ class Forest(CoverTree):
         return np.asarray(leaves.T + self.node_starts[:-1])
 
     def nearest(self, X: Floats) -> Nearest:
-        """Of each row's own leaves, the best-supported one that agrees with the vote."""
+        """Of each row's own leaves, the best-supported one that agrees with the vote.
+
+        A sharp tree's leaf comes first, because it reads as plain thresholds.
+        """
         leaves, (weights, _, novelty) = self.voters(X), self.vote(X)
         agree = self.labels()[leaves] == weights.argmax(axis=1)[:, None]
-        best = (self.counts.support[leaves] * agree).argmax(axis=1)
+        best = ((self.counts.support[leaves] + (self.n_terms == SHARP) * 2**31) * agree).argmax(
+            axis=1
+        )
         assert novelty is not None
         return Nearest(leaves[np.arange(len(X)), best], np.where(novelty > 1, novelty, 0.0))
 
@@ -202,6 +212,19 @@ class Forest(CoverTree):
                 inside=side == 0,
             )
 
+    def closest(self, x: Floats) -> Floats:
+        """The nearest remembered row."""
+        Z = self.units.convert(x[None])
+        (row,) = self.memory.rows[self.memory.search(Z).rows]
+        return np.where(row == Z[0], x, self.units.offset + row * self.units.scale)
+
+    def readable_regions(self) -> Array:
+        narrowest = np.repeat(self.n_terms == self.n_terms.min(), np.diff(self.node_starts))
+        return np.flatnonzero(narrowest & (self.widths == 0))
+
+    def importances(self, n_columns: int) -> Floats:
+        return self.gains
+
     def conflicts(self) -> int:
         return self.n_conflicts
 
@@ -220,7 +243,9 @@ class Forest(CoverTree):
         for values, shape in (self.radii, (n_balls.sum(),)), (self.terms, (self.widths.sum(), 2)):
             require(values.dtype == np.float32 and values.shape == shape, "whole balls")
             require(np.isfinite(values).all(), "finite balls")
-        require(within(self.terms[:, 0].view(np.uint32) & COLUMN_BITS, 0, n_columns), "known columns")
+        require(
+            within(self.terms[:, 0].view(np.uint32) & COLUMN_BITS, 0, n_columns), "known columns"
+        )
         weights = np.append(self.tree_weights, self.neighbour_weight)
         require(within(weights, 0, 1.1) and abs(weights.sum() - 1) < 1e-6, "weights that sum to 1")
         require(

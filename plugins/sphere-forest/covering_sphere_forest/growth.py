@@ -191,7 +191,9 @@ def _grow_tree(table: _Table, job: _Job, deck: Ints, most_rows: int) -> _Grown:
     widths = np.zeros(n_nodes, np.uint8)
     widths[links >= 0] = np.einsum("bt->b", used.reshape(-1, job.n_terms).view(np.uint8))
     radii = laid_out[:, RADIUS].copy()
-    return _Grown(job.n_terms, widths, radii, terms.compress(used, axis=0), tally, gains, unseen, votes)
+    return _Grown(
+        job.n_terms, widths, radii, terms.compress(used, axis=0), tally, gains, unseen, votes
+    )
 
 
 def _assemble(
@@ -234,8 +236,10 @@ def _assemble(
     remembered = _representatives(distinct, table, room, context.rng)
     memory = Memory.of(table.Z[remembered], table.y[remembered], context)
     witnesses = table.Z[table.witnesses[heard]]
-    found = context.map(partial(memory.search, to_others=True), np.array_split(witnesses, context.threads))
-    distances, labels = map(np.concatenate, zip(*found, strict=True))
+    found = context.map(
+        partial(memory.search, to_others=True), np.array_split(witnesses, context.threads)
+    )
+    distances, labels, _ = map(np.concatenate, zip(*found, strict=True))
     say = calibration.neighbour_weight(shares, labels, y)
     shares = calibration.with_neighbours(shares, labels, say)
     envelope, own_envelope = envelopes(table.Z, distinct)

@@ -29,10 +29,11 @@ _NOWHERE = np.float32(1e15)
 
 
 class Neighbours(NamedTuple):
-    """For each row, the distance to its nearest remembered row, and that one's class."""
+    """For each row, the distance to its nearest remembered row, that one's class, and its place."""
 
     distances: Floats
     labels: Ints
+    rows: Ints
 
 
 @attrs.frozen(eq=False)
@@ -72,10 +73,12 @@ class Memory:
         squares, found = np.empty(len(Z)), np.empty(len(Z), np.int32)
         scratch = np.empty((len(centres) + 1) * LANES, np.float32)
         _search(Z, centres, blocks, firsts, self.starts, to_others, scratch, squares, found)
-        return Neighbours(np.sqrt(squares), self.labels.take(found, mode="clip"))
+        return Neighbours(np.sqrt(squares), self.labels.take(found, mode="clip"), found)
 
     def validate(self, n_columns: int, n_classes: int) -> None:
-        require(self.labels.shape == self.rows.shape[:1] and within(self.labels, 0, n_classes), "labels")
+        require(
+            self.labels.shape == self.rows.shape[:1] and within(self.labels, 0, n_classes), "labels"
+        )
         require(
             self.rows.dtype == np.float32 and self.rows.shape[1:] == (n_columns,), "remembered rows"
         )
@@ -129,7 +132,15 @@ def _assign(Z: Array, centres: Array, squares: Array, groups: Ints) -> None:
 
 @kernel()
 def _search(
-    Z: Array, centres: Array, blocks: Array, firsts: Array, starts: Ints, to_others: bool, squares: Array, out: Floats, found: Ints
+    Z: Array,
+    centres: Array,
+    blocks: Array,
+    firsts: Array,
+    starts: Ints,
+    to_others: bool,
+    squares: Array,
+    out: Floats,
+    found: Ints,
 ) -> None:
     spare, n_groups = len(centres) * LANES, len(firsts) - 1
     for row in range(len(Z)):

@@ -365,7 +365,9 @@ def _partition(
         batch, outside = np.uint64(min(64, end - first)), np.uint64(0)
         for bit in range(batch):
             row_start = np.int64(tree.rows[np.uint64(first) + bit]) * width
-            outside |= np.uint64(is_outside(cells, row_start, tree.balls, tree.bits, ball, n_terms)) << bit
+            outside |= (
+                np.uint64(is_outside(cells, row_start, tree.balls, tree.bits, ball, n_terms)) << bit
+            )
         for bit in range(batch):
             tree.rows[middle] = spill[spilled] = tree.rows[np.uint64(first) + bit]
             middle += ~outside >> bit & one

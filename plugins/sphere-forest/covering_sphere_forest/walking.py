@@ -175,7 +175,14 @@ def shrink(
 
 @kernel()
 def unpack(
-    widths: Array, radii: Array, terms: Array, starts: Ints, classes: Ints, has_own_ballot: Array, n_classes: int, trees: Trees
+    widths: Array,
+    radii: Array,
+    terms: Array,
+    starts: Ints,
+    classes: Ints,
+    has_own_ballot: Array,
+    n_classes: int,
+    trees: Trees,
 ) -> None:
     """Lay stored balls out for walking. A leaf with no ballot of its own casts its one class's."""
     ballot, n_balls, n_words = n_classes, 0, 0

@@ -24,7 +24,13 @@ def grown(X, y, options="trees=16"):
 def plain_path(forest, x, root):
     path = [root]
     while len(children := np.flatnonzero(forest.parents() == path[-1])):
-        path.append(next(c for c, ball in zip(children, forest.shapes(children), strict=True) if ball.contains(x[None])[0]))
+        path.append(
+            next(
+                c
+                for c, ball in zip(children, forest.shapes(children), strict=True)
+                if ball.contains(x[None])[0]
+            )
+        )
     return path
 
 
@@ -36,7 +42,9 @@ def plain_shares(forest, path):
     tallies = [counts(node) for node in path]
     shares = tallies[0] / tallies[0].sum()
     for parent, child in zip(tallies, tallies[1:], strict=False):  # noqa: RUF007
-        shares += (child / child.sum() - parent / parent.sum()) / (1 + forest.shrinkage / parent.sum())
+        shares += (child / child.sum() - parent / parent.sum()) / (
+            1 + forest.shrinkage / parent.sum()
+        )
     return shares
 
 
@@ -49,9 +57,13 @@ def test_votes_match_a_plain_walk(seed, n_classes, shrinkage):
     queries = rng.normal(size=(3, 9))
     paths = [[plain_path(forest, x, root) for root in forest.node_starts[:-1]] for x in queries]
     assert forest.voters(queries).tolist() == [[path[-1] for path in row] for row in paths]
-    shares = np.array([forest.tree_weights @ [plain_shares(forest, path) for path in row] for row in paths])
+    shares = np.array(
+        [forest.tree_weights @ [plain_shares(forest, path) for path in row] for row in paths]
+    )
     raised = (shares + forest.floor / n_classes) ** forest.power
-    assert forest.guess(queries) == pytest.approx(raised / raised.sum(axis=1, keepdims=True), abs=1e-5)
+    assert forest.guess(queries) == pytest.approx(
+        raised / raised.sum(axis=1, keepdims=True), abs=1e-5
+    )
 
 
 @settings(max_examples=20)
@@ -68,9 +80,17 @@ def test_leaves_are_pure_unless_their_rows_are_identical(seed, width):
 
 def test_the_discriminant_matches_a_plain_solve():
     rng = np.random.default_rng(0)
-    Z, kinds = (rng.normal(size=(30, 3)) @ rng.normal(size=(3, 3))).astype(np.float32), np.arange(30) % 2
+    Z, kinds = (
+        (rng.normal(size=(30, 3)) @ rng.normal(size=(3, 3))).astype(np.float32),
+        np.arange(30) % 2,
+    )
     bench = splitting.Bench.of(0, 30, 2)
-    bench.sample[:30], bench.kinds[:30], bench.owners[:], bench.columns[1, :3] = np.arange(30) * 3, kinds, -1, range(3)
+    bench.sample[:30], bench.kinds[:30], bench.owners[:], bench.columns[1, :3] = (
+        np.arange(30) * 3,
+        kinds,
+        -1,
+        range(3),
+    )
     bench.members[:2] = [sum(1 << at for at in range(kind, 30, 2)) for kind in (0, 1)]
     bench.vectors[splitting._PRESENT, :30] = 1
     splitting._discriminate(Z.ravel(), 30, 3, 0, 1, bench)
@@ -80,7 +100,9 @@ def test_the_discriminant_matches_a_plain_solve():
     ridge = np.trace(scatter) / 3 * (splitting._RIDGE + splitting._RIDGE_ROWS / 30)
     expected = np.linalg.solve(scatter + ridge * np.eye(3), (means[0] - means[1]) * scale)
     found = bench.terms[splitting._DIRECTION, :3] * scale
-    assert found / np.linalg.norm(found) == pytest.approx(expected / np.linalg.norm(expected), abs=1e-3)
+    assert found / np.linalg.norm(found) == pytest.approx(
+        expected / np.linalg.norm(expected), abs=1e-3
+    )
 
 
 @given(seeds, st.integers(2, 600), st.integers(1, 5))
@@ -90,7 +112,7 @@ def test_the_neighbour_search_matches_a_scan_or_overestimates(seed, n_rows, widt
     memory = Memory.of(rows, np.arange(n_rows, dtype=np.int32), Context(rng))
     gaps = np.linalg.norm(rows[:20, None] - rows, axis=2)
     exact = np.where(gaps > 0, gaps, np.inf).min(axis=1)
-    distances, found = memory.search(rows[:20], to_others=True)
+    distances, found, _ = memory.search(rows[:20], to_others=True)
     assert distances == pytest.approx(gaps[np.arange(len(gaps)), found], rel=1e-4)
     assert np.isclose(distances, exact, rtol=1e-4).mean() >= (1 if n_rows < 160 else 0.75)
 
@@ -104,7 +126,9 @@ def test_the_envelope_is_the_range_widened_by_itself_less_a_wild_value():
 def test_it_matches_a_random_forest_and_stopping_early_changes_nothing():
     X, y = load_digits(return_X_y=True)
     clf, peer = CoveringClassifier(random_state=0), RandomForestClassifier(random_state=0)
-    losses = [log_loss(y[1::2], model.fit(X[::2], y[::2]).predict_proba(X[1::2])) for model in (clf, peer)]
+    losses = [
+        log_loss(y[1::2], model.fit(X[::2], y[::2]).predict_proba(X[1::2])) for model in (clf, peer)
+    ]
     assert losses[0] < losses[1]
     assert clf.score(X[1::2], y[1::2]) >= peer.score(X[1::2], y[1::2])
     noise = np.random.default_rng(0).permuted(X, axis=0)
@@ -128,7 +152,9 @@ def test_an_unseen_class_is_novel():
 
 def test_one_far_column_or_one_new_category_is_never_covered():
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(300, 200))).add_prefix("x").assign(fixed=0.001, kind="old")
+    frame = (
+        pd.DataFrame(rng.normal(size=(300, 200))).add_prefix("x").assign(fixed=0.001, kind="old")
+    )
     clf = CoveringClassifier(random_state=0).fit(frame, frame["x0"] > 0)
     assert "covered" in clf.decide(frame[:20]).status
     for change in ({"x7": 15.0}, {"fixed": 0.01}, {"kind": "new"}):
@@ -137,4 +163,6 @@ def test_one_far_column_or_one_new_category_is_never_covered():
 
 def test_a_tree_learns_from_about_tree_rows():
     X, y = make_classification(4000, random_state=0)
-    assert grown(X, y, "trees=3,tree_rows=500").counts.support.sum() == pytest.approx(1500, rel=0.05)
+    assert grown(X, y, "trees=3,tree_rows=500").counts.support.sum() == pytest.approx(
+        1500, rel=0.05
+    )

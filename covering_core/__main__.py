@@ -1,0 +1,5 @@
+"""``python -m covering_core``."""
+
+from covering_core.cli import main
+
+main()

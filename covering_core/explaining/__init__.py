@@ -1,0 +1,1 @@
+"""Regions as reasons: explanations, rules and importances, for any cover."""

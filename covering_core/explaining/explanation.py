@@ -1,0 +1,230 @@
+"""Why a row got its answer. The answer itself comes from ``decide``, so the two cannot differ."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from covering_core.arrays import Array, Floats
+from covering_core.contracts import call, checked
+from covering_core.explaining.rules import Rule, describe_regions
+from covering_core.explaining.wording import rounded
+from covering_core.model import COVERED, STATUSES, Model
+from covering_core.table import Table
+
+_FEW = 5
+
+
+@attrs.frozen
+class Departure:
+    """A column that puts a row outside."""
+
+    column: str
+    value: float | str | None
+    nearest: float | None
+    """The value at the nearest familiar point; None for a text column."""
+    note: str
+
+
+@attrs.frozen(eq=False)
+class Explanation:
+    """One row's decision and the reasons for it. Print it, or call ``to_json``."""
+
+    prediction: Any
+    status: str
+    confidence: float
+    novelty: float
+    region: Rule
+    """The region that decided the row; of many, the best supported that agrees; or the nearest."""
+    vote: dict[Any, float]
+    """Where many trees vote, each class's share of their vote."""
+    mattered: dict[str, float]
+    """Where many trees vote, the probability lost when a column is made typical instead."""
+    outside: tuple[Departure, ...]
+    strategy: str | None
+    """What the rejection strategy did, if the row was uncovered."""
+    evidence: dict[str, dict[Any, float]]
+    """The strategy's class shares from each column, if it weighs columns."""
+    filled: tuple[str, ...]
+    """The columns whose missing cell was filled in."""
+
+    def __str__(self) -> str:
+        answer = "No label" if self.status == "rejected" else f"{self.prediction}"
+        sure = "" if self.status == "rejected" else f", confidence {self.confidence:.2f}"
+        lines = [f"{answer} ({self.status}{sure}, novelty {rounded(self.novelty)})"]
+        if self.filled:
+            lines.append(f"Missing, and filled in: {', '.join(self.filled)}")
+        if self.vote:
+            shares = [f"{label} {share:.0%}" for label, share in self.vote.items() if share >= 0.005]
+            lines.append(f"Vote of the trees: {', '.join(shares[:_FEW])}")
+        if self.outside:
+            lines += ["Outside because:", *(f"  {each.note}" for each in self.outside[:_FEW])]
+        title = (
+            "Nearest region"
+            if self.status != "covered"
+            else "Best agreeing region"
+            if self.vote
+            else "Region"
+        )
+        lines.append(f"{title}: {self.region.heading}")
+        lines += [
+            f"  {line}"
+            for line in self.region.lines(_FEW + 1 if self.vote or self.outside else None)
+        ]
+        if self.mattered:
+            lines.append(
+                "Columns that mattered: "
+                + ", ".join(f"{k} ({n:+.2f})" for k, n in self.mattered.items())
+            )
+        if self.strategy:
+            lines.append(self.strategy)
+        for column, shares in self.evidence.items():
+            best = sorted(shares.items(), key=lambda pair: -pair[1])[:3]
+            lines.append(
+                f"  {column}: " + ", ".join(f"{label} {share:.0%}" for label, share in best)
+            )
+        return "\n".join(lines)
+
+    def to_json(self) -> dict[str, Any]:
+        rejected = self.status == "rejected"
+        return {
+            "prediction": None if rejected else self.prediction,
+            "status": self.status,
+            "confidence": None if rejected else self.confidence,
+            "novelty": self.novelty,
+            "region": self.region.to_json(),
+            "vote": self.vote,
+            "mattered": self.mattered,
+            "outside": [attrs.asdict(each) for each in self.outside],
+            "strategy": self.strategy,
+            "evidence": self.evidence,
+            "filled": list(self.filled),
+        }
+
+
+def explain_rows(model: Model, table: Table, reject_label: Any = None) -> list[Explanation]:
+    """An explanation for each row."""
+    verdicts, labels = model.decide(table, probabilities=True), [*model.classes.tolist(), reject_label]
+    X = model.encoder.encode_all(table).X
+    explanations = []
+    for row, code in enumerate(verdicts.codes.tolist()):
+        x, cells = X[row : row + 1], _cells(table, row)
+        covered = verdicts.status[row] == COVERED
+        vote = verdicts.probabilities[row] if covered else model.committee.guess(x)[0]
+        strategy = f"The strategy {model.recipe.rejection.name} " + (
+            "abstained." if code < 0 else f"chose {labels[code]}."
+        )
+        explanations.append(
+            Explanation(
+                labels[code],
+                STATUSES[verdicts.status[row]],
+                float(verdicts.confidence[row]),
+                float(verdicts.novelty[row]),
+                _best_region(model, x, code, covered),
+                {labels[at]: float(vote[at]) for at in _largest(vote)} if model.is_ensemble else {},
+                _mattered(model, table, row, code) if model.is_ensemble and code >= 0 else {},
+                () if covered else _departures(model, x, cells),
+                None if covered else strategy,
+                {} if covered else _evidence(model, x),
+                tuple(
+                    name
+                    for name, cell in zip(model.encoder.names, cells, strict=True)
+                    if cell is None
+                ),
+            )
+        )
+    return explanations
+
+
+def _cells(table: Table, row: int) -> list[Any]:
+    """A row as the user gave it, with None for a gap."""
+    return [
+        None
+        if np.isnan(value)
+        else table.categories[at][int(value)]
+        if at in table.categories
+        else value
+        for at, value in enumerate(table.values[row].astype(np.float64).tolist())
+    ]
+
+
+def _largest(values: Array) -> list[int]:
+    return [at for at in np.argsort(-values, kind="stable").tolist() if values[at] > 0]
+
+
+def _best_region(model: Model, x: Floats, code: int, covered: bool) -> Rule:
+    """Of the views' holding or nearest regions, the best supported that agrees."""
+    candidates = []
+    for view, member in enumerate(model.committee.members):
+        tree, row = member.tree, member.view(x)
+        region = int(tree.locate(row)[0])
+        holds = region >= 0
+        if covered and not holds:
+            continue
+        if not holds:
+            region = int(tree.nearest(row).regions[0])
+        rank = (tree.labels()[region] == code, holds == covered, tree.counts.support[region])
+        candidates.append((rank, view, region))
+    _, view, region = max(candidates, key=lambda candidate: candidate[0])
+    return describe_regions(model, view, np.array([region]))[0]
+
+
+def _mattered(model: Model, table: Table, row: int, code: int) -> dict[str, float]:
+    width = table.values.shape[1]
+    columns = np.arange(width)
+    losses = []
+    for part in np.array_split(columns, -(-width // 256)):
+        variants = np.tile(table.values[row].astype(np.float64), (len(part) + 1, 1))
+        variants[np.arange(len(part)), part] = np.nan
+        shares = model.probabilities(attrs.evolve(table, values=variants))[:, code]
+        losses.append(shares[-1] - shares[:-1])
+    lost = np.concatenate(losses)
+    return {model.encoder.names[at]: float(lost[at]) for at in _largest(lost - 0.005)[:_FEW]}
+
+
+def _departures(model: Model, x: Floats, cells: Sequence[Any]) -> tuple[Departure, ...]:
+    """The columns in which the row is from the nearest familiar point, the farthest first."""
+    encoder = model.encoder
+    if all(cell is None for cell in cells):
+        return (Departure("", None, None, "every feature is missing"),)
+    point = x[0].copy()
+    with np.errstate(over="ignore", invalid="ignore"):
+        for member in model.committee.members:
+            row = member.view(x)
+            if member.tree.locate(row)[0] < 0:
+                closest, known = member.tree.closest(row[0]), point[member.columns]
+                farther = np.abs(closest - row[0]) > np.abs(known - row[0])
+                point[member.columns] = np.where(farther, closest, known)
+        gaps = np.maximum.reduceat(np.abs(point - x[0]), encoder.starts[:-1])
+    unseen = encoder.is_text & (np.maximum.reduceat(x[0], encoder.starts[:-1]) == 0)
+    departures = []
+    for at in _largest(np.where(unseen, np.inf, gaps)):
+        name, cell = encoder.names[at], cells[at]
+        if encoder.is_text[at]:
+            why = (
+                "was never seen in training" if unseen[at] else "differs from the nearest region's"
+            )
+            departures.append(Departure(name, cell, None, f"{name} = {cell or 'missing'} {why}"))
+            continue
+        value = float(encoder.fill[at]) if cell is None else cell
+        nearest = float(point[encoder.starts[at]]) * float(encoder.scale[at]) + float(
+            encoder.offset[at]
+        )
+        side = "above" if value > nearest else "below"
+        note = f"{name} = {rounded(value)} is {rounded(abs(value - nearest))} {side} {rounded(nearest)}"
+        departures.append(Departure(name, cell, nearest, note))
+    return tuple(departures)
+
+
+def _evidence(model: Model, x: Floats) -> dict[str, dict[Any, float]]:
+    strategy, names, labels = model.recipe.rejection, model.encoder.names, model.classes.tolist()
+    evidence = call(strategy, strategy.evidence, x[0], model.rejection_state)
+    if evidence is None:
+        return {}
+    table = checked(strategy, "evidence", evidence, "f", (len(names), len(labels)), (0, np.inf))
+    return {
+        name: dict(zip(labels, (weights / weights.sum()).tolist(), strict=True))
+        for name, weights in zip(names, table, strict=True)
+        if weights.any()
+    }
