@@ -91,10 +91,14 @@ class Registry:
             sources = " and ".join(entry.distribution for entry in found)
             raise PluginError(f"the {kind} {name!r} is claimed by {sources}; uninstall one")
         if not found:
-            choices = listing(sorted({entry.part.name for entry in of_kind}))
-            broken = "".join(f"\nNote that {failure}" for failure in self.failures)
-            raise OptionError(f"there is no {kind} named {name!r}; choose from {choices}{broken}")
+            raise self.unknown(kind, name, of_kind)
         return found[0]
+
+    def unknown(self, what: str, name: str, choices: list[Entry]) -> OptionError:
+        """The error for a name that is not on offer, perhaps because its plugin is broken."""
+        names = listing(sorted({entry.part.name for entry in choices}))
+        broken = "".join(f"\nNote that {failure}" for failure in self.failures)
+        return OptionError(f"there is no {what} named {name!r}; choose from {names}{broken}")
 
 
 def _manage(entry_point: metadata.EntryPoint) -> pluggy.PluginManager:

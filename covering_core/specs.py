@@ -35,9 +35,13 @@ def option_types(part: Any) -> dict[str, tuple[type, bool]]:
         hint = hints.get(field.name)
         choices = set(typing.get_args(hint)) or {hint}
         plain = list(choices - {NoneType})
-        if len(plain) != 1 or plain[0] not in _READERS or field.default is attrs.NOTHING:
+        if (
+            len(plain) != 1
+            or plain[0] not in _READERS
+            or not isinstance(field.default, int | float | str | None)
+        ):
             raise PluginError(
-                f"option {field.name!r} of {part.name!r} needs a default, and the annotation "
+                f"option {field.name!r} of {part.name!r} needs a plain default, and the annotation "
                 "int, float, bool or str, perhaps with `| None`"
             )
         types[field.name] = (plain[0], NoneType in choices)

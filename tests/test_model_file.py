@@ -22,7 +22,10 @@ def path(tmp_path_factory):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_format_1_opens_and_decides_as_it_did(name):
-    decisions, expected = load(KEPT / f"{name}.covering").decide(ROWS), pd.read_csv(KEPT / f"{name}.csv")
+    decisions, expected = (
+        load(KEPT / f"{name}.covering").decide(ROWS),
+        pd.read_csv(KEPT / f"{name}.csv"),
+    )
     for field in ("prediction", "status"):
         assert getattr(decisions, field).tolist() == expected[field].tolist()
     for field in ("confidence", "novelty"):
@@ -33,7 +36,9 @@ def test_format_1_opens_and_decides_as_it_did(name):
 def test_a_truncated_or_altered_file_is_refused(path, where, truncate):
     content = (KEPT / "rhc.covering").read_bytes()
     at = int(where * len(content))
-    path.write_bytes(content[:at] + (b"" if truncate else bytes([content[at] ^ 1]) + content[at + 1 :]))
+    path.write_bytes(
+        content[:at] + (b"" if truncate else bytes([content[at] ^ 1]) + content[at + 1 :])
+    )
     with pytest.raises(ModelFileError):
         load(path)
 
@@ -43,7 +48,11 @@ def test_foreign_and_newer_files_and_missing_plugins_are_named(path, monkeypatch
     with pytest.raises(ModelFileError, match="not a covering model"):
         load(path)
     content, arrays = container.read(KEPT / "hsc.covering")
-    container.write(path, content | {"cover": {"spec": "oak", "distribution": "covering-oak", "version": "2"}}, arrays)
+    container.write(
+        path,
+        content | {"cover": {"spec": "oak", "distribution": "covering-oak", "version": "2"}},
+        arrays,
+    )
     with pytest.raises(ModelFileError, match="needs the cover 'oak' from covering-oak 2"):
         load(path)
     with monkeypatch.context() as patch:
@@ -69,12 +78,16 @@ def test_an_inconsistent_file_with_a_right_checksum_is_refused_or_harmless(path,
     key, harm = rng.choice(sorted(arrays)), rng.integers(5)
     array = arrays[key].astype(np.int32) if arrays[key].dtype.kind in "iu" else arrays[key].copy()
     if harm == 0:
-        array = [array[:-1], array[None], array[:0], array[::-1], array.astype(float)][rng.integers(5)]
+        array = [array[:-1], array[None], array[:0], array[::-1], array.astype(float)][
+            rng.integers(5)
+        ]
     elif harm == 1:
         holder, at = list(plain_values(content))[rng.integers(len(list(plain_values(content))))]
         holder[at] = [None, -1, 0, 10**12, 0.5, "x", [], {}][rng.integers(8)]
     elif array.size:
-        wild = [np.nan, np.inf, -1, 1e30] if array.dtype.kind == "f" else [-1, 0, 1, 2, 99, 2**31 - 1]
+        wild = (
+            [np.nan, np.inf, -1, 1e30] if array.dtype.kind == "f" else [-1, 0, 1, 2, 99, 2**31 - 1]
+        )
         array.flat[rng.integers(array.size)] = rng.choice(wild)
     container.write(path, content, arrays | {key: np.ascontiguousarray(array)})
     try:

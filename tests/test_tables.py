@@ -19,7 +19,10 @@ from covering_core.tables.source import ReadOptions
 from covering_core.tables.training import Roles, read_labelled
 
 HEADER = ["site", "length", "mass", "kind"]
-ROWS = [[["Kéa", "Dream"][at % 2], f"{30 + at * 0.5}", f"{3000 + at * 25}", "ab"[at % 3 == 0]] for at in range(12)]
+ROWS = [
+    [["Kéa", "Dream"][at % 2], f"{30 + at * 0.5}", f"{3000 + at * 25}", "ab"[at % 3 == 0]]
+    for at in range(12)
+]
 LINES = [",".join(row) for row in [HEADER, *ROWS]]
 CLEAN = "\n".join(LINES) + "\n"
 
@@ -40,8 +43,14 @@ def read(tmp_path_factory):
 def cells(labelled):
     table, target = labelled.table, labelled.target
     return [
-        [None if np.isnan(v) else table.categories[at][int(v)] if at in table.categories else v for at, v in enumerate(row)] + [label]
-        for row, label in zip(table.values.tolist(), target.classes[target.codes].tolist(), strict=True)
+        [
+            None if np.isnan(v) else table.categories[at][int(v)] if at in table.categories else v
+            for at, v in enumerate(row)
+        ]
+        + [label]
+        for row, label in zip(
+            table.values.tolist(), target.classes[target.codes].tolist(), strict=True
+        )
     ]
 
 
@@ -107,7 +116,10 @@ def test_a_missing_header_or_a_missing_name_is_noticed(read):
 def test_arff_and_libsvm_name_their_target(read):
     arff = "% note\n@relation r\n@attribute n integer\n@attribute 'c d' {1, 2}\n@attribute y {p,q}\n@data\n1.5,2,p\n?,1,q\n"
     assert cells(read(arff, None, "a.arff")) == [[1.5, "2", "p"], [None, "1", "q"]]
-    assert cells(read("+1 1:0.5 3:2\n\n-1 2:1 # note\n", None, format="libsvm")) == [[0.5, 0, 2, "+1"], [0, 1, 0, "-1"]]
+    assert cells(read("+1 1:0.5 3:2\n\n-1 2:1 # note\n", None, format="libsvm")) == [
+        [0.5, 0, 2, "+1"],
+        [0, 1, 0, "-1"],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -142,25 +154,38 @@ def test_a_bad_file_names_the_cause(read, content, message):
 
 
 def test_gaps_and_labels_are_read_as_typed(read):
-    assert cells(read("x,t,kind\n?,None,007\nNA,n/a,7\n1,,7\n2,z,\n")) == [[None, "None", "007"], [None, None, "7"], [1, None, "7"]]
+    assert cells(read("x,t,kind\n?,None,007\nNA,n/a,7\n1,,7\n2,z,\n")) == [
+        [None, "None", "007"],
+        [None, None, "7"],
+        [1, None, "7"],
+    ]
     verbatim = read("x,kind\n01,NA\n1,EU\n", roles={"categorical": ["x", "kind"]})
     assert cells(verbatim) == [["01", "NA"], ["1", "EU"]]
 
 
 def test_identifiers_are_left_out_with_a_reason(read, caplog):
     def table(n):
-        return "n,ID,name,x,kind\n" + "".join(f"{at + 1},{at * at},p{at},{at % 4},{at % 2}\n" for at in range(n))
+        return "n,ID,name,x,kind\n" + "".join(
+            f"{at + 1},{at * at},p{at},{at % 4},{at % 2}\n" for at in range(n)
+        )
 
     with caplog.at_level(logging.INFO, "covering"):
         assert read(table(20)).table.names == ("x",)
     assert [message.split("'")[1] for message in caplog.messages[:3]] == ["n", "ID", "name"]
-    assert len(read(table(19)).table.names) == len(read(table(20), roles={"keep_identifiers": True}).table.names) == 4
+    assert (
+        len(read(table(19)).table.names)
+        == len(read(table(20), roles={"keep_identifiers": True}).table.names)
+        == 4
+    )
     assert read(table(20), roles={"ignore": ["2", "3", "4"]}).table.names == ("n",)
 
 
 def test_a_quoted_cell_may_span_chunks(read, monkeypatch):
     monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS", 32)
-    assert cells(read("t,kind\n" + '"one\ntwo",a\nplain,b\n' * 20, delimiter=",")) == [["one\ntwo", "a"], ["plain", "b"]] * 20
+    assert (
+        cells(read("t,kind\n" + '"one\ntwo",a\nplain,b\n' * 20, delimiter=","))
+        == [["one\ntwo", "a"], ["plain", "b"]] * 20
+    )
 
 
 words = st.text("xyzé,;\"' \t\n", max_size=6).map(lambda text: f"w{text}w")
@@ -168,21 +193,42 @@ numbers = st.floats(allow_nan=False, allow_infinity=False)
 
 
 @given(
-    st.lists(st.tuples(numbers, st.sampled_from(["p", "q q", 'r,"s"']), numbers | st.none(), st.sampled_from("ab")), min_size=3, max_size=15),
+    st.lists(
+        st.tuples(
+            numbers,
+            st.sampled_from(["p", "q q", 'r,"s"']),
+            numbers | st.none(),
+            st.sampled_from("ab"),
+        ),
+        min_size=3,
+        max_size=15,
+    ),
     st.sampled_from(",;\t|"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     st.sampled_from(["\n", "\r\n"]),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     words,
 )
-def test_what_a_csv_writer_wrote_is_read_back(read, rows, delimiter, quoting, ending, encoding, word):
+def test_what_a_csv_writer_wrote_is_read_back(
+    read, rows, delimiter, quoting, ending, encoding, word
+):
     rows = [*map(list, rows), [0.5, word, 1.5, "a"]]
     text = io.StringIO()
-    csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator=ending).writerows([["x", "t", "z", "kind"], *rows])
+    csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator=ending).writerows(
+        [["x", "t", "z", "kind"], *rows]
+    )
     assert cells(read(text.getvalue().encode(encoding))) == rows
 
 
-@given(st.lists(st.tuples(st.integers(0, len(CLEAN)), st.sampled_from([b"", b'"', b",", b"\n", b"\xff", b"\0", b";", b" ", b"-"])), max_size=6))
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(0, len(CLEAN)),
+            st.sampled_from([b"", b'"', b",", b"\n", b"\xff", b"\0", b";", b" ", b"-"]),
+        ),
+        max_size=6,
+    )
+)
 def test_a_mangled_file_is_read_or_refused(read, edits):
     content = CLEAN.encode()
     for at, piece in edits:

@@ -1,14 +1,19 @@
 """``plugins``."""
 
 import inspect
-from typing import Any
+import re
+import string
+from pathlib import Path
+from typing import Annotated, Any
 
 import attrs
 import typer
 
 from covering_core.cli.options import Json
 from covering_core.cli.terminal import say, say_json, tell
-from covering_core.registry import HOOKS, Entry, registry
+from covering_core.errors import OptionError, listing
+from covering_core.interfaces.part import INTERFACE_VERSION
+from covering_core.registry import HOOKS, NAME, Entry, registry, resolve
 from covering_core.specs import option_text, option_types
 
 app = typer.Typer(rich_markup_mode=None)
@@ -46,3 +51,69 @@ def _describe(entry: Entry) -> dict[str, Any]:
         "summary": inspect.cleandoc(part.__doc__ or "").partition("\n")[0],
         "options": {name: defaults[name] for name in option_types(part)},
     }
+
+
+@app.command()
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The part's name, such as my-cover.")],
+    kind: Annotated[
+        str, typer.Option("--kind", metavar="KIND", help="cover, splitter or rejection.")
+    ],
+) -> None:
+    """Write a working plugin package to ./NAME."""
+    if kind not in KINDS:
+        raise OptionError(f"there is no kind {kind!r}; choose from {listing(KINDS)}")
+    if not NAME.fullmatch(name) or name in ("core", "none"):
+        raise OptionError(f"{name!r} cannot name a part; use lower-case words, such as my-{kind}")
+    if Path(name).exists() or any(entry.part.name == name for entry in registry().entries):
+        raise OptionError(f"{name!r} is taken by a file or an installed part; choose another name")
+    words = re.split("[-_]", name)
+    package = "_".join(["covering", *words])
+    values = {
+        "name": name,
+        "kind": kind,
+        "package": package,
+        "distribution": package.replace("_", "-"),
+        # The suffix keeps a name such as "box" from shadowing an import.
+        "cls": "".join(map(str.capitalize, words)).removesuffix(kind.capitalize())
+        + kind.capitalize(),
+        "version": INTERFACE_VERSION,
+    }
+    if values["cls"] == kind.capitalize():
+        values["cls"] = f"My{values['cls']}"
+    files = {
+        "pyproject.toml": "pyproject",
+        "README.md": "readme",
+        f"{package}/__init__.py": kind,
+        f"tests/test_{package}.py": "test",
+    }
+    for file, template in files.items():
+        text = (Path(__file__).with_name("templates") / f"{template}.txt").read_text("utf-8")
+        Path(name, file).parent.mkdir(parents=True, exist_ok=True)
+        Path(name, file).write_text(string.Template(text).substitute(values), "utf-8")
+    Path(name, package, "py.typed").touch()
+    tell(f"Wrote ./{name}. Next: pip install -e ./{name} && covering plugins check {name}")
+
+
+@app.command()
+def check(
+    spec: Annotated[
+        str, typer.Argument(metavar="NAME", help="An installed part, perhaps with options.")
+    ],
+) -> None:
+    """Run the conformance checks on a part. The exit status is 1 if any fails."""
+    from covering_core.testing import ConformanceError, checks_for
+
+    name, failed = spec.partition(":")[0], False
+    kinds = {entry.part.kind for entry in registry().entries if entry.part.name == name}
+    if not kinds:
+        raise registry().unknown("part", name, registry().entries)
+    for part in [resolve(base, spec) for base in HOOKS.values() if base.kind in kinds]:
+        for each in checks_for(part):
+            try:
+                each(part)
+                say(f"ok      {each}")
+            except ConformanceError as error:
+                say(f"FAILED  {error}")
+                failed = True
+    raise typer.Exit(int(failed))

@@ -56,7 +56,9 @@ class Explanation:
         if self.filled:
             lines.append(f"Missing, and filled in: {', '.join(self.filled)}")
         if self.vote:
-            shares = [f"{label} {share:.0%}" for label, share in self.vote.items() if share >= 0.005]
+            shares = [
+                f"{label} {share:.0%}" for label, share in self.vote.items() if share >= 0.005
+            ]
             lines.append(f"Vote of the trees: {', '.join(shares[:_FEW])}")
         if self.outside:
             lines += ["Outside because:", *(f"  {each.note}" for each in self.outside[:_FEW])]
@@ -105,7 +107,10 @@ class Explanation:
 
 def explain_rows(model: Model, table: Table, reject_label: Any = None) -> list[Explanation]:
     """An explanation for each row."""
-    verdicts, labels = model.decide(table, probabilities=True), [*model.classes.tolist(), reject_label]
+    verdicts, labels = (
+        model.decide(table, probabilities=True),
+        [*model.classes.tolist(), reject_label],
+    )
     X = model.encoder.encode_all(table).X
     explanations = []
     for row, code in enumerate(verdicts.codes.tolist()):

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import attrs
 import numpy as np
 
-from covering_core.arrays import Array, Bools, Floats, even_sample, require
+from covering_core.arrays import Array, Bools, Floats, even_sample, require, within
 from covering_core.interfaces.counts import ClassCounts
 from covering_core.interfaces.part import Part, State
 from covering_core.interfaces.shapes import Box, Shape
@@ -76,14 +76,19 @@ class CoverTree(State, ABC):
 
     def vote(self, X: Floats) -> Vote:
         """Whether each row is covered, and the class weights of those that are."""
-        regions = self.locate(X)
+        regions = np.asarray(self.locate(X))
+        require(regions.shape == (len(X),), "locate to give one region a row")
+        require(within(regions, -1, len(self.counts)), "locate to give a region's number or -1")
         return Vote(self.weights(np.maximum(regions, 0)), regions >= 0)
 
     def guess(self, X: Floats) -> Floats:
         """Class weights for every row: its vote if covered, else its nearest region's."""
         weights, covered, _ = self.vote(X)
         if not covered.all():
-            weights[~covered] = self.weights(self.nearest(X[~covered]).regions)
+            regions = np.asarray(self.nearest(X[~covered]).regions)
+            require(regions.shape == ((~covered).sum(),), "nearest to give one region a row")
+            require(within(regions, 0, len(self.counts)), "nearest to give a region's number")
+            weights[~covered] = self.weights(regions)
         return weights
 
     def classify(self, X: Floats) -> Array:

@@ -176,7 +176,9 @@ def _anchor(model: Model, table: Table | None) -> Table:
     return table.take(gaps.argmin(keepdims=True))
 
 
-def _class_map(model: Model, anchor: Table, columns: list[int], low: Floats, high: Floats, threads: int) -> Array:
+def _class_map(
+    model: Model, anchor: Table, columns: list[int], low: Floats, high: Floats, threads: int
+) -> Array:
     colours = [colour for colour, _ in class_styles(len(model.classes))]
     palette = np.array(
         [[*(_tint(c, strength) for c in colours), _REJECTED] for strength in (0.12, 0.5)]
