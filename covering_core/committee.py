@@ -1,5 +1,6 @@
 """The trees of all views, and how they vote."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -43,27 +44,43 @@ class Committee:
     members: tuple[Member, ...]
     quorum: float
     n_classes: int
-
-    @property
-    def needed(self) -> int:
-        """The number of views that must hold a row."""
-        return max(1, math.ceil(self.quorum * len(self.members) - 1e-9))
+    partitions: tuple[int, ...]
+    """How many consecutive members grew on each partition. A fit on one machine has one."""
+    reach: float | None = None
+    """The novelty past which no row is covered, where partitions had to be calibrated anew."""
 
     def poll(self, X: Floats, oddness: Floats, *, with_novelty: bool = False) -> Poll:
-        """Which rows are covered, and with what weights."""
+        """Which rows are covered, by a quorum of any one partition, and with what weights."""
+        with_novelty = with_novelty or self.reach is not None
         total, holders = np.zeros((len(X), self.n_classes)), np.zeros(len(X), np.int32)
-        novelties = []
-        for member in self.members:
-            rows = member.view(X)
-            weights, covered, novelty = self.vote_of(member, rows)
-            np.add(total, weights, out=total, where=covered[:, None])
-            holders += covered
-            if with_novelty:
-                novelties.append(self._novelty_of(member, rows, novelty))
+        covered, novelties, members = np.zeros(len(X), bool), [], iter(self.members)
+        for size in self.partitions:
+            needed = holders + max(1, math.ceil(self.quorum * size - 1e-9))
+            for member in itertools.islice(members, size):
+                rows = member.view(X)
+                weights, holds, novelty = self.vote_of(member, rows)
+                total += weights * holds[:, None]
+                holders += holds
+                if with_novelty:
+                    novelties.append(self._novelty_of(member, rows, novelty))
+            covered |= holders >= needed
         if len(self.members) > 1:
             total /= np.maximum(holders, 1)[:, None]
-        covered = (holders >= self.needed) & (oddness == 0)
-        return Poll(total, covered, _combine(novelties, oddness) if with_novelty else None)
+        novelty = _combine(novelties, oddness) if with_novelty else None
+        if novelty is not None and self.reach is not None:
+            covered &= novelty <= self.reach
+        return Poll(total, covered & (oddness == 0), novelty)
+
+    def calibrated(self, X: Floats, coverage: float) -> "Committee":
+        """This committee, covering that share of rows like ``X``, on which no tree grew."""
+        each = [self._novelty_of(member, member.view(X)) for member in self.members]
+        X = X[np.min(each, axis=0, initial=np.inf) > 0]  # copies of training rows would shrink it
+        if len(X) < 50:
+            return self
+        _, covered, novelty = self.poll(X, np.zeros(len(X)), with_novelty=True)
+        assert novelty is not None
+        reach = np.quantile(np.where(covered, novelty, np.inf), coverage, method="higher")
+        return attrs.evolve(self, reach=float(reach) if reach < np.inf else None)
 
     def guess(self, X: Floats) -> Floats:
         """The mean weights when every view votes with its holding or nearest region."""

@@ -1,6 +1,7 @@
 """The scikit-learn front of the model."""
 
 import os
+from collections.abc import Callable, Sequence
 from numbers import Integral, Number
 from pathlib import Path
 from typing import Any, Self
@@ -89,24 +90,44 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not (isinstance(seed, Integral) and seed >= 0):
             seed = check_random_state(seed).randint(2**31 - 1)
         threads = thread_count(self.n_jobs)
+        if _is_dask(X):
+            from covering_core.cluster.collections import fit_collection
+
+            return self._adopt(fit_collection(X, y, recipe, int(seed)))
         return self._adopt(fit_model(_table(X), _target(y), recipe, int(seed), threads))
 
     def predict(self, X: Any) -> Array:
         """Each row's label."""
-        model = self._model()
-        return model.predict(_table(X, model.encoder), self._labels(), thread_count(self.n_jobs))
+        return self._answer(self._predict, X)[0]
 
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities in the order of ``classes_``; the training prior for a rejected row."""
-        model = self._model()
-        return model.probabilities(_table(X, model.encoder), thread_count(self.n_jobs))
+        return self._answer(self._predict_proba, X)[0]
 
     def decide(self, X: Any) -> Decisions:
         """Each row's label, status, confidence and novelty."""
-        model = self._model()
-        found = model.decide(_table(X, model.encoder), thread_count(self.n_jobs))
+        return Decisions(*self._answer(self._decide, X))
+
+    def _answer(self, answer: Callable[[Table], tuple[Array, ...]], X: Any) -> Sequence[Array]:
+        """Arrays for rows at hand, and lazy ones for a Dask collection."""
+        encoder = self._model().encoder
+        if not _is_dask(X):
+            return answer(_table(X, encoder))
+        from covering_core.cluster.collections import map_rows
+
+        empties = answer(Table(np.empty((0, len(encoder.names)))))
+        return map_rows(lambda block: answer(_table(block, encoder)), X, empties)
+
+    def _predict(self, table: Table) -> tuple[Array]:
+        return (self.model_.predict(table, self._labels(), thread_count(self.n_jobs)),)
+
+    def _predict_proba(self, table: Table) -> tuple[Array]:
+        return (self.model_.probabilities(table, thread_count(self.n_jobs)),)
+
+    def _decide(self, table: Table) -> tuple[Array, ...]:
+        found = self.model_.decide(table, thread_count(self.n_jobs))
         status = np.array(STATUSES).take(found.status)
-        return Decisions(self._labels().take(found.codes), status, found.confidence, found.novelty)
+        return self._labels().take(found.codes), status, found.confidence, found.novelty
 
     def explain(self, X: Any) -> list[Explanation]:
         """For each row, its decision and the reasons for it."""
@@ -128,7 +149,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, with a rejected row counted as wrong."""
-        truth, predictions = column_or_1d(y), self.predict(X)
+        truth, predictions = column_or_1d(np.asarray(y)), np.asarray(self.predict(X))
         if len(truth) != len(predictions):
             raise InputError(f"X has {len(predictions):,} rows, but y has {len(truth):,} labels")
         return float(np.average(predictions == truth, weights=sample_weight))
@@ -196,6 +217,10 @@ def load(path: str | os.PathLike[str]) -> CoveringClassifier:
         if "rejected" in taken or -1 in taken:
             classifier.reject_label = "" if "rejected" in taken else min(taken) - 1
     return classifier._adopt(model)
+
+
+def _is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
 
 
 def _table(X: Any, encoder: Encoder | None = None) -> Table:

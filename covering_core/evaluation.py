@@ -114,6 +114,16 @@ def cross_validate(
     return trials
 
 
+def combined_coverage(
+    table: Table, target: Target, recipe: Recipe, seed: int, threads: int, progress: Progress
+) -> float | None:
+    """The share of new rows that all views together cover, by a trial fit without an eighth."""
+    rows = np.random.default_rng(seed).permutation(len(table))
+    test, train = np.split(rows, [min(len(rows) // 8, 5000)])
+    trial = fit_model(table.take(train), target.take(train), recipe, seed, threads, progress)
+    return _mean(trial.decide(table.take(test), threads).status == COVERED)
+
+
 def pooled(trials: Sequence[Trial]) -> tuple[Array, Verdicts]:
     """The truth and the verdicts of all trials, end to end."""
     fields = zip(*(trial.verdicts for trial in trials), strict=True)

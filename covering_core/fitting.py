@@ -39,12 +39,11 @@ def fit_model(
     encoder = Encoder.fit(table, recipe.scaling, threads)
     data = training_data(encoder, table, target, threads)
     members = grow_members(recipe, data, Context(np.random.default_rng(seed), threads, progress))
-    quorum = recipe.splitter.quorum if recipe.splitter else 1.0
     return Model(
         recipe,
         encoder,
         target.classes,
-        Committee(recipe.cover, members, float(quorum), data.n_classes),
+        Committee(recipe.cover, members, recipe.quorum, data.n_classes, (len(members),)),
         fit_strategy(recipe, data, members),
         Origin(target.name, np.bincount(data.y, minlength=data.n_classes), seed),
     )

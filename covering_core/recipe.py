@@ -41,6 +41,10 @@ class Recipe:
             require_scaling(scaling),
         )
 
+    @property
+    def quorum(self) -> float:
+        return float(self.splitter.quorum) if self.splitter else 1.0
+
     def specs(self) -> dict[str, str]:
         """The arguments from which ``of`` makes this recipe again."""
         return {

@@ -1,11 +1,13 @@
 """``fit`` and ``predict``."""
 
+import functools
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from covering_core.cli.options import (
+    Cluster,
     Columns,
     Data,
     Ignore,
@@ -17,7 +19,8 @@ from covering_core.cli.options import (
     require_output,
     with_groups,
 )
-from covering_core.cli.terminal import progress_bar, tell
+from covering_core.cli.terminal import percent, progress_bar, tell
+from covering_core.paths import files_in
 from covering_core.threads import thread_count
 
 
@@ -28,20 +31,45 @@ def fit(
     columns: Columns,
     parts: Parts,
     reading: Reading,
+    cluster: Cluster,
     seed: Seed = 0,
     jobs: Jobs = -1,
 ) -> None:
     """Fit a model on DATA and save it."""
     recipe, threads = parts.recipe(), thread_count(jobs)
-    require_output(output, data)
-    labelled = columns.read(data, reading)
+    files = files_in(data)
+    require_output(output, *files)
 
     from covering_core.fitting import fit_model
     from covering_core.storage.model_file import save_model
 
-    with progress_bar("Fitting") as progress:
-        model = fit_model(labelled.table, labelled.target, recipe, seed, threads, progress)
-    save_model(labelled.stamp(model), output)
+    if cluster.scheduler:
+        with cluster.connect(files, threads), progress_bar("Fitting") as progress:
+            from covering_core.cluster.files import fit_files
+
+            paths, options = (
+                [str(Path(file).absolute()) for file in files],
+                reading.options(columns.target),
+            )
+            model = fit_files(paths, options, columns.roles(), recipe, seed, progress)
+    else:
+        labelled = columns.read(data, reading)
+        with progress_bar("Fitting") as progress:
+            model = labelled.stamp(
+                fit_model(labelled.table, labelled.target, recipe, seed, threads, progress)
+            )
+        if recipe.splitter and recipe.cover.target_coverage is not None:
+            from covering_core.evaluation import combined_coverage
+
+            with progress_bar("Measuring coverage") as progress:
+                share = combined_coverage(
+                    labelled.table, labelled.target, recipe, seed, threads, progress
+                )
+            tell(
+                f"Each view covers {percent(recipe.cover.target_coverage)} of new rows. Together they "
+                f"covered {percent(share)} of the rows kept back from a trial fit."
+            )
+    save_model(model, output)
     tell(f"Wrote {output}.")
 
 
@@ -50,6 +78,7 @@ def predict(
     model_path: ModelPath,
     data: Data,
     reading: Reading,
+    cluster: Cluster,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file to write."),
@@ -63,14 +92,21 @@ def predict(
 ) -> None:
     """Write each row's prediction, status, confidence and novelty."""
     output, threads = None if output == Path("-") else output, thread_count(jobs)
-    require_output(output, model_path, data)
+    files = files_in(data)
+    require_output(output, model_path, *files)
 
     from covering_core.storage.model_file import load_model
     from covering_core.tables.predicting import decided_frames
     from covering_core.tables.writing import write_frames
 
     model = load_model(model_path)
-    frames = decided_frames(
-        model, data, reading.options(), keep or (), ignore or (), proba, threads
+    decide = functools.partial(
+        decided_frames, model, reading.options(), keep or (), ignore or (), proba
     )
-    write_frames(frames, output)
+    if not cluster.scheduler:
+        return write_frames((frame for file in files for frame in decide(threads, file)), output)
+    with cluster.connect(files, threads) as client:
+        from covering_core.cluster.files import decide_files
+
+        paths = [str(Path(file).absolute()) for file in files]
+        write_frames(decide_files(client, functools.partial(decide, 1), paths), output)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import importlib.util
 import inspect
 import os
 import sys
@@ -16,7 +17,7 @@ from covering_core.recipe import DEFAULT_COVER, DEFAULT_REJECTION, DEFAULT_SCALI
 
 if TYPE_CHECKING:
     from covering_core.tables.source import ReadOptions
-    from covering_core.tables.training import Labelled
+    from covering_core.tables.training import Labelled, Roles
 
 DATA_HELP = "A file, - for standard input, or sample:wine, iris, breast-cancer, digits or spirals."
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP)]
@@ -69,13 +70,17 @@ class Columns:
         bool, Option("--keep-identifiers", help="Keep columns that look like identifiers.")
     ] = False
 
+    def roles(self) -> "Roles":
+        from covering_core.tables.training import Roles
+
+        return Roles(self.target, self.ignore or (), self.categorical or (), self.keep_identifiers)
+
     def read(self, data: str, reading: Reading) -> "Labelled":
         from covering_core.tables.opening import open_source
-        from covering_core.tables.training import Roles, read_labelled
+        from covering_core.tables.training import read_labelled
 
-        roles = Roles(self.target, self.ignore or (), self.categorical or (), self.keep_identifiers)
         with open_source(data, reading.options(self.target)) as source:
-            return read_labelled(source, roles)
+            return read_labelled(source, self.roles())
 
 
 @dataclasses.dataclass
@@ -95,6 +100,34 @@ class Parts:
 
     def recipe(self) -> Recipe:
         return Recipe.of(**dataclasses.asdict(self))
+
+
+@dataclasses.dataclass
+class Cluster:
+    """Where the work runs."""
+
+    scheduler: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS",
+            help="Run on Dask: local, or a scheduler's address. DATA may be a folder or glob.",
+        ),
+    ] = None
+    worker_memory: Annotated[
+        str, Option(metavar="SIZE", help="For each of --jobs local workers, such as 2GB.")
+    ] = "auto"
+
+    def connect(self, files: list[str], workers: int) -> Any:
+        """A context that gives a client."""
+        if importlib.util.find_spec("distributed") is None:
+            raise OptionError(
+                "--scheduler needs Dask; install covering with its extra: covering[dask]"
+            )
+        if not all(Path(file).is_file() for file in files):
+            raise OptionError(f"--scheduler needs files that every worker can open, not {files[0]}")
+        from covering_core.cluster.files import connected
+
+        return connected(self.scheduler or "local", workers, self.worker_memory)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -182,6 +182,11 @@ class Cover(Part):
     is_ensemble: ClassVar[bool] = False
     """Whether its tree has many roots that vote."""
 
+    @property
+    def target_coverage(self) -> float | None:
+        """The share of new rows that its trees promise to cover, if they calibrate one."""
+        return None
+
     @abstractmethod
     def grow(self, data: TrainingData, context: Context) -> CoverTree:
         """Grow a tree on at least one row."""

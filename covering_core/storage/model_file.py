@@ -48,6 +48,8 @@ class _StoredModel:
     classes: StoredClasses
     origin: Origin
     quorum: float
+    partitions: tuple[int, ...]
+    reach: float | None
     members: tuple[_StoredMember, ...]
     rejection_state: _StoredState | None
 
@@ -66,6 +68,8 @@ def save_model(model: Model, path: Path) -> None:
             StoredClasses.of(model.classes),
             model.origin,
             model.committee.quorum,
+            model.committee.partitions,
+            model.committee.reach,
             tuple(
                 _StoredMember(member.columns, _StoredState(member.tree.state_version, member.tree))
                 for member in model.committee.members
@@ -142,6 +146,8 @@ def _restore(content: Any, arrays: dict[str, Array]) -> Model:
     encoder.validate()
     stored.origin.validate(len(classes))
     require(stored.members and 0 <= stored.quorum <= 1, "a view, and a quorum from 0 to 1")
+    require(sum(stored.partitions) == len(stored.members), "a partition for each view")
+    require(min(stored.partitions) > 0 and (stored.reach or 0) >= 0, "views in each partition")
     members = []
     for member in stored.members:
         columns = member.columns
@@ -155,7 +161,14 @@ def _restore(content: Any, arrays: dict[str, Array]) -> Model:
         recipe,
         encoder,
         classes,
-        Committee(recipe.cover, tuple(members), stored.quorum, len(classes)),
+        Committee(
+            recipe.cover,
+            tuple(members),
+            stored.quorum,
+            len(classes),
+            stored.partitions,
+            stored.reach,
+        ),
         state and _restore_state(recipe.rejection, state, encoder.width, len(classes)),
         stored.origin,
     )

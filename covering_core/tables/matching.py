@@ -5,6 +5,7 @@ from collections.abc import Collection
 import attrs
 import numpy as np
 
+from covering_core.encoding import Encoder
 from covering_core.errors import InputError
 from covering_core.model import Model
 from covering_core.table import Table, find_columns
@@ -47,13 +48,13 @@ def feature_columns(source: Source, model: Model, others: Collection[str | None]
     )
 
 
-def table_for(model: Model, source: Source, batch: Batch, columns: list[str]) -> Table:
+def table_for(encoder: Encoder, source: Source, batch: Batch, columns: list[str]) -> Table:
     """A batch's features, each read as the kind that it was in training."""
     values, categories = np.empty((len(batch.places), len(columns)), order="F"), {}
-    for at, (name, known) in enumerate(zip(columns, model.encoder.categories, strict=True)):
+    for at, (name, known) in enumerate(zip(columns, encoder.categories, strict=True)):
         if known:
             values[:, at], categories[at] = categories_in(batch.cells[name], known)
         else:
             cure = "the model was fitted on numbers here, so mend or empty the cell"
             values[:, at] = numbers_in(source, batch, name, cure)
-    return Table(values, model.encoder.names, dict(categories))
+    return Table(values, encoder.names, dict(categories))

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 from covering_core.errors import InputError, OptionError, listing
 from covering_core.limits import MAX_COLUMNS, refuse_past
+from covering_core.paths import files_in
 from covering_core.tables import formats
 from covering_core.tables.delimited import read_delimited
 from covering_core.tables.source import ReadOptions, Source
@@ -47,6 +48,10 @@ def _open(data: str, options: ReadOptions, stack: contextlib.ExitStack) -> Sourc
     if data.startswith("sample:"):
         return formats.read_sample(data.removeprefix("sample:"))
     path = Path(data)
+    if data != "-" and files_in(data) != [data]:
+        raise InputError(
+            f"{data} is many files; fit takes those with --scheduler, and predict as they are"
+        )
     raw = sys.stdin.buffer if data == "-" else stack.enter_context(path.open("rb"))
     head, stream = _peek(raw)
     plain_file = data != "-" and path.is_file()

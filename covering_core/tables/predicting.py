@@ -19,12 +19,12 @@ from covering_core.tables.writing import decisions_frame
 
 def decided_frames(
     model: Model,
-    data: str,
     options: ReadOptions,
     keep: Sequence[str],
     ignore: Sequence[str],
     probabilities: bool,
     threads: int,
+    data: str,
 ) -> Iterator[pl.DataFrame]:
     """The decisions for a file's rows, in order and in bounded batches; at least one frame."""
     with open_source(data, expecting(options, model)) as source:
@@ -32,7 +32,7 @@ def decided_frames(
         columns = _features(source, model, ignore)
         step = max(256, BATCH_CELLS // (len(model.classes) if probabilities else 1))
         for batch in source.at_least_one_batch():
-            table = table_for(model, source, batch, columns)
+            table = table_for(model.encoder, source, batch, columns)
             for start in range(0, len(table) or 1, step):
                 rows = slice(start, start + step)
                 verdicts = model.decide(table.take(rows), threads, probabilities=probabilities)
@@ -48,7 +48,7 @@ def read_row(
         for batch in source.batches:
             if number <= passed + len(batch.places):
                 return table_for(
-                    model, source, batch.take(np.array([number - passed - 1])), columns
+                    model.encoder, source, batch.take(np.array([number - passed - 1])), columns
                 )
             passed += len(batch.places)
     raise InputError(f"there is no row {number:,}; the data has {passed:,}")
@@ -60,7 +60,10 @@ def read_points(
     """A file's rows and, if it has the target, their class codes; -1 for any other label."""
     with open_source(data, expecting(options, model)) as source:
         columns, batch = _features(source, model, ignore), source.read_all()
-    table, target = table_for(model, source, batch, columns), source.target or model.origin.target
+    table, target = (
+        table_for(model.encoder, source, batch, columns),
+        source.target or model.origin.target,
+    )
     if target not in source.names or target in columns:
         return table, None
     codes, texts = categories_in(batch.cells[target], None)
@@ -96,7 +99,7 @@ def read_test_table(
     found = match_labels(texts, classes)
     new = np.flatnonzero(found < 0)
     found[new] = len(classes) + np.arange(len(new))
-    table = table_for(model, source, batch.take(labelled), columns)
+    table = table_for(model.encoder, source, batch.take(labelled), columns)
     return table, found[codes[labelled].astype(np.intp)], classes + [texts[at] for at in new]
 
 

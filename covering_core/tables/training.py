@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
+import polars as pl
 
 from covering_core.arrays import Floats
 from covering_core.errors import InputError, listing
@@ -17,6 +18,7 @@ from covering_core.tables.cells import categories_in, holds_numbers, looks_numer
 from covering_core.tables.source import Batch, Source, notice
 
 _IDENTIFIER_ROWS = 20
+_COUNTS = "it counts the rows, like an identifier"
 Column = tuple[Floats, list[str] | None]
 
 
@@ -28,6 +30,8 @@ class Roles:
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
     keep_identifiers: bool = False
+    counters: Sequence[str] = ()
+    """Columns already seen to count the rows."""
 
 
 @attrs.frozen(eq=False)
@@ -48,14 +52,33 @@ class Labelled:
         return attrs.evolve(model, origin=origin)
 
 
-def read_labelled(source: Source, roles: Roles) -> Labelled:
-    """Read a whole source, saying what was understood and what was left out."""
+def target_column(source: Source, roles: Roles) -> str:
+    """The column to predict. It is never guessed."""
     if roles.target is None and source.target is None:
         raise InputError(
             f"say which column to predict with --target: one of {listing(source.names)}, "
             "a position from 1, or 'last'"
         )
-    target_name = source.column(roles.target or source.target or "")
+    return source.column(roles.target or source.target or "")
+
+
+def row_counters(batch: Batch, target: str) -> list[str]:
+    """The columns that count these consecutive rows."""
+    steps = {
+        each.name: each.cast(pl.Float64, strict=False).diff().drop_nulls()
+        for each in batch.cells
+        if each.dtype == pl.String or each.dtype.is_numeric()
+    }
+    return [
+        name
+        for name, step in steps.items()
+        if name != target and len(step) >= _IDENTIFIER_ROWS and (step == 1).all()
+    ]
+
+
+def read_labelled(source: Source, roles: Roles) -> Labelled:
+    """Read a whole source, saying what was understood and what was left out."""
+    target_name = target_column(source, roles)
     ignored = {source.column(given) for given in roles.ignore}
     as_text = {source.column(given) for given in roles.categorical} | source.declared_text
     if target_name in ignored:
@@ -79,6 +102,7 @@ def read_labelled(source: Source, roles: Roles) -> Labelled:
         reasons = {
             name: _as_identifier(name, column, len(labelled)) for name, column in columns.items()
         }
+        reasons |= {name: _COUNTS for name in roles.counters if name in reasons}
         if not all(reasons.values()):
             cure = " (--keep-identifiers keeps it)"
             left_out |= {name: why + cure for name, why in reasons.items() if why}
@@ -187,5 +211,5 @@ def _as_identifier(name: str, column: Column, n_file_rows: int) -> str:
     if len(values) - 1 <= high - low < n_file_rows and not (values % 1).any():
         in_order = (np.diff(values) > 0).all() or (np.diff(values) < 0).all()
         if in_order or (low in (0, 1) and len(np.unique(values)) == len(values)):
-            return "it counts the rows, like an identifier"
+            return _COUNTS
     return ""

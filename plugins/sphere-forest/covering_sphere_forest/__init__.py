@@ -26,6 +26,10 @@ class SphereForest(Cover):
     tree_rows: int = attrs.field(default=100_000, validator=whole(1))
     """The most rows that one tree learns from. Each tree draws its own."""
 
+    @property
+    def target_coverage(self) -> float:
+        return self.coverage
+
     def grow(self, data: TrainingData, context: Context) -> "Forest":
         from covering_sphere_forest.growth import grow
 
