@@ -6,11 +6,28 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _REORDER = {"reassoc", "contract", "nsz"}
+
+
+class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's cache, less two habits.
+
+    Before loading, it imports its whole compiler and SciPy's BLAS, which is a third of a command's
+    time, and which code that never allocates does not need. And it fails a call whose result it
+    cannot store, as on a full disk.
+    """
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(signature, compiled)
 
 
 def kernel(*, inline: bool = False, reorder: bool = False) -> Callable[[Function], Function]:
@@ -36,7 +53,7 @@ def kernel(*, inline: bool = False, reorder: bool = False) -> Callable[[Function
         if not inline:
             # With no writable cache folder numba raises; compiling in each process still works.
             with contextlib.suppress(RuntimeError):
-                dispatcher.enable_caching()
+                dispatcher._cache = _QuickCache(function)
         return cast(Function, dispatcher)
 
     return compile_lazily

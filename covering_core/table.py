@@ -1,5 +1,6 @@
 """The one form in which rows reach a model, whether from an array, a frame or a file."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Self
 
@@ -35,8 +36,9 @@ def numbered_names(count: int) -> tuple[str, ...]:
 
 
 def folded(text: str) -> str:
-    """Text less its letter case and padding."""
-    return " ".join(text.split()).casefold()
+    """Text less what varies with the typist: letter case and width, padding, a word's full stop."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    return plain[:-1] if plain.endswith(".") and plain[-4:-1].isalpha() else plain
 
 
 def match_texts(texts: Sequence[str], known: Sequence[str]) -> Array:

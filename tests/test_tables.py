@@ -89,6 +89,8 @@ FORMS = {
     "mixed line ends": CLEAN.replace("a\n", "a\r\n").replace("b\n", "b\r"),
     "thousands": CLEAN.replace(",3000,", ',"3,000",'),
     "letter case": CLEAN.replace("Dream", "DREAM", 1),
+    "totals": CLEAN + "Total,393,37650,\n",
+    "full stop": CLEAN.replace("Dream", "Dream.", 1),
     "units": CLEAN.replace("kind\n", "kind\n,mm,g,\n"),
     "utf-8 with a mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),

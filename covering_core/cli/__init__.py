@@ -1,5 +1,7 @@
 """The ``covering`` command. Each command imports what it needs only when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -33,6 +35,9 @@ app.add_typer(plugins.app, name="plugins")
 def main() -> None:
     """Run the command, turning a user's mistake into a message and exit status 2."""
     show_notices()
+    # Imports make many objects and no garbage; looking for some, then and at exit, is wasted time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except BrokenPipeError:

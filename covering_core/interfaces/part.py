@@ -12,7 +12,7 @@ INTERFACE_VERSION = 1
 """Raised whenever a plugin written for the one before would no longer work."""
 
 
-class Part(ABC):  # noqa: B024
+class Part(ABC):
     """A frozen attrs class whose fields are its options, and whose docstring is its summary.
 
     An option is annotated ``int``, ``float``, ``bool`` or ``str``, perhaps ``| None``, and has a

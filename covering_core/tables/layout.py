@@ -16,6 +16,7 @@ from covering_core.tables.cells import find_decimal_mark, is_gap, looks_numeric
 from covering_core.tables.source import Batch, ReadOptions, Source, notice
 
 _HEAD_ROWS, _HEAD_CELLS = 500, 20_000
+_TOTALS = ("total", "totals", "grand total", "sum")
 Row = list[str]
 
 
@@ -60,7 +61,7 @@ def table_of(records: Iterator[Records], options: ReadOptions, place: str) -> So
     first = Records(first.cells.filter(later), first.places[later])
     return Source(
         tuple(names),
-        _batches(itertools.chain([first], records), names, place),
+        _less_totals(_batches(itertools.chain([first], records), names, place), place),
         named,
         place,
         options.decimal or find_decimal_mark(itertools.chain.from_iterable(rows)),
@@ -198,3 +199,20 @@ def _batches(chunks: Iterator[Records], names: Row, place: str) -> Iterator[Batc
         yield batch
     if skipped:
         notice(f"Skipped rows with nothing in them, such as {place} {listing(skipped[:5])}.")
+
+
+def _less_totals(batches: Iterator[Batch], place: str) -> Iterator[Batch]:
+    """Drop a spreadsheet's closing row of sums: it starts with a word that no other row has."""
+    last = next(batches, None)
+    for batch in batches:
+        assert last is not None
+        yield last
+        last = batch
+    if last is None:
+        return
+    if len(last.places) > 1:
+        at, word = next((at, cell) for at, cell in enumerate(last.cells.row(-1)) if cell)
+        if folded(word).rstrip(":") in _TOTALS and (last.cells[:, at] == word).sum() == 1:
+            notice(f"Skipped the row of totals, {place} {last.places[-1]}.")
+            last = last.take(np.arange(len(last.places) - 1))
+    yield last

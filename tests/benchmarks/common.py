@@ -66,10 +66,10 @@ def tree_peers(seed=0):
     }
 
 
-def seconds(work, *arguments):
-    """The best of five runs, or of as many as start within a second."""
+def seconds(work, *arguments, budget=1.0):
+    """The best of five runs, or of as many as start within the budget of seconds."""
     times = []
-    while len(times) < 5 and sum(times) < 1:
+    while len(times) < 5 and sum(times) < budget:
         started = time.perf_counter()
         work(*arguments)
         times.append(time.perf_counter() - started)

@@ -196,23 +196,35 @@ def locate(
     high: Floats,
     grid: Grid,
     cells: Cells,
-    point: Floats,
-    key: Array,
+    points: Floats,
+    keys: Array,
+    rows: Ints,
     found: Ints,
 ) -> None:
-    """Each row's leaf, or -1. ``frame_below`` is the frame of a cell's children; -1 for a leaf."""
-    for row in range(len(X)):
-        cell, level = 0, grid.levels
-        while cell >= 0 and frame_below[cell] >= 0:
-            if level == grid.levels:
-                level = 0
-                if not _quantise(X, row, low, high, frame_below[cell], grid, point):
-                    cell = -1
-                    break
-            level += 1
-            _pack(point, level, grid, key)
-            cell = cells.slots[_slot(cells, cell, key)]
-        found[row] = cell
+    """Each row's leaf, or -1. ``frame_below`` is the frame of a cell's children; -1 for a leaf.
+
+    A batch of rows takes each step together, so that their waits for memory overlap.
+    """
+    for first in range(0, len(X), len(rows)):
+        count, level = min(len(rows), len(X) - first), grid.levels
+        here = found[first:]
+        for at in range(count):
+            rows[at], here[at] = at, 0
+        while count:
+            level = level % grid.levels + 1
+            for at in rows[:count]:
+                if level == 1 and not _quantise(
+                    X, first + at, low, high, frame_below[here[at]], grid, points[at]
+                ):
+                    here[at] = -1  # no cell has this parent
+                _pack(points[at], level, grid, keys[at])
+            for at in rows[:count]:
+                here[at] = cells.slots[_slot(cells, here[at], keys[at])]
+            going_on = 0
+            for at in rows[:count]:
+                rows[going_on] = at
+                going_on += (here[at] >= 0) & (frame_below[here[at]] >= 0)
+            count = going_on
 
 
 @kernel()

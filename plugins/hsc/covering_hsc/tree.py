@@ -23,6 +23,8 @@ from covering_hsc.box_index import BoxIndex
 from covering_hsc.grid import Cells, Grid, empty_slots
 from covering_hsc.surfaces import MAX_CONTOUR_COLUMNS, contours, unite
 
+_BATCH = 128
+
 
 class Layout(NamedTuple):
     """Where each cell lies."""
@@ -114,7 +116,11 @@ class CellTree(CoverTree):
 
     def locate(self, X: Floats) -> Array:
         found = np.empty(len(X), np.int32)
-        scratch = np.empty(X.shape[1]), np.empty(self.keys.shape[1], np.int64)
+        scratch = (
+            np.empty((_BATCH, X.shape[1])),
+            np.empty((_BATCH, self.keys.shape[1]), np.int64),
+            np.empty(_BATCH, np.int32),
+        )
         frames = self.layout.frame_below, self.low, self.high
         kernels.locate(X, *frames, self.grid, self.cells, *scratch, found)
         return found

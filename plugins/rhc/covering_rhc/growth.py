@@ -57,13 +57,13 @@ class _Nursery:
     def spawn(self, waiting: Array, owners: Array, options: "Rhc", scratch: Array) -> None:
         """One iteration: under each owner, a child for each class among its waiting rows."""
         X, y = self.rows.X, self.rows.y
-        offsets = X[waiting] - self.spheres.centres[owners]
-        order = np.lexsort((np.einsum("ij,ij->i", offsets, offsets), y[waiting], owners))
-        waiting, owners = waiting[order], owners[order].astype(np.int32)
+        # Rows are numbered in class order, so one sort groups them by owner and class.
+        keys = np.sort(owners.astype(np.int64) << 32 | waiting)
+        waiting, owners = keys.astype(np.int32), (keys >> 32).astype(np.int32)
         if (room := self.count + len(waiting)) > len(self.spheres.radii):
             self.spheres = Spheres(*(_enlarged(each, 2 * room) for each in self.spheres))
         child, squared = self.count, options.distance == "squared"
-        self.count = spawning.propose(X, y, waiting, owners, self.spheres, child, squared)
+        self.count = spawning.propose(X, y, waiting, owners, self.spheres, child, squared, scratch)
         bounded = options.growth == "bounded"
         while True:
             pools = self.members, self.taken, scratch[len(X) :], scratch[: len(X)]
@@ -106,8 +106,11 @@ def grow(data: TrainingData, options: "Rhc", context: Context) -> SphereTree:
     copies = first_copies(X)
     is_first = copies == np.arange(len(X))
     group = (np.cumsum(is_first) - 1)[copies]
-    X = X[is_first]
-    y = ClassCounts.tally(group, data.y, len(X), data.n_classes).majority
+    y = ClassCounts.tally(group, data.y, int(is_first.sum()), data.n_classes).majority
+    by_class = np.argsort(y.astype(np.int16), kind="stable")
+    places = np.empty_like(by_class)
+    places[by_class] = np.arange(len(y))
+    X, y, group = X.take(np.flatnonzero(is_first)[by_class], axis=0), y[by_class], places[group]
     nursery, scratch = _Nursery.around(X, y), np.empty(X.size + len(X))
     entries, seen = np.empty(0, np.intp), 0
     while True:

@@ -70,6 +70,22 @@ def _place(
     return held
 
 
+@kernel(inline=True)
+def _order_outwards(X: Floats, rows: Ints, centres: Floats, owner: int, distances: Floats) -> None:
+    """Shell-sort rows by their distance from a centre."""
+    for at in range(len(rows)):
+        distances[at] = _distance(X, rows[at], centres, owner)
+    gap = len(rows)
+    while gap > 1:
+        gap = max(gap * 5 // 11, 1)
+        for at in range(gap, len(rows)):
+            row, distance, place = rows[at], distances[at], at
+            while place >= gap and distances[place - gap] > distance:
+                rows[place], distances[place] = rows[place - gap], distances[place - gap]
+                place -= gap
+            rows[place], distances[place] = row, distance
+
+
 @kernel()
 def propose(
     X: Floats,
@@ -79,11 +95,9 @@ def propose(
     spheres: Spheres,
     child: int,
     squared: bool,
+    distances: Floats,
 ) -> int:
-    """Spawn for each run of waiting rows with one owner and class. Returns the sphere count.
-
-    A run comes ordered by distance from its owner's centre, as radial spawning needs.
-    """
+    """Spawn for each run of waiting rows with one owner and class. Returns the sphere count."""
     end = 0
     while end < len(waiting):
         first, owner, label = end, owners[end], y[waiting[end]]
@@ -103,6 +117,7 @@ def propose(
                 child, first = child + 1, last
             else:
                 radial = True
+                _order_outwards(X, waiting[first:end], spheres.centres, owner, distances)
     return child
 
 
@@ -166,8 +181,9 @@ def enrol(
         if gathered != parent:
             gathered = parent
             for at in range(size):
+                row = np.uint64(members[start + at])
                 for column in range(X.shape[1]):
-                    columns[column * size + at] = X[members[start + at], column]
+                    columns[np.uint64(column * size + at)] = X[row, column]
         most = (size * 9 // 10 if spheres.depths[child] >= _DEEP else size - 1) if bounded else size
         for recentred in (False, True):
             _measure(columns, size, spheres.centres, child, distances)
@@ -182,15 +198,16 @@ def enrol(
             for column in range(X.shape[1]):
                 spheres.centres[child, column] = X[nearest, column]
         spheres.radii[child] = radius
-        first = end
+        first, own, own_taken = end, members[start:], taken[start:]
         for at in range(size):
-            inside = distances[at] <= radius
-            members[end] = members[start + at]
-            taken[start + at] |= inside
-            end += inside
+            own_taken[at] |= distances[at] <= radius
+        for at in range(size):
+            members[np.uint64(end)] = own[at]
+            end += distances[at] <= radius
         for at in range(first, end):
-            if radius < rows.winning_radius[members[at]]:  # a tie stays with the older sphere
-                rows.winner[members[at]], rows.winning_radius[members[at]] = child, radius
+            row = np.uint64(members[np.uint64(at)])
+            if radius < rows.winning_radius[row]:  # a tie stays with the older sphere
+                rows.winner[row], rows.winning_radius[row] = child, radius
         spheres.ends[child] = end
         child += 1
     return child

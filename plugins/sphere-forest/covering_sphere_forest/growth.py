@@ -28,6 +28,7 @@ _FOLDS = 8
 """Trees come in rounds of this many, and each of a round leaves out one fold of the rows."""
 _TRIALS = {SHARP: 16, BROAD: 4}
 _CALIBRATION_ROWS = 3000
+_WIDE, _SCOUT_ROWS = 64, 2000
 _MEMORY_ROWS = 32_768
 
 
@@ -41,6 +42,7 @@ class _Table(NamedTuple):
 
 class _Job(NamedTuple):
     n_terms: int
+    trials: int
     folds: Array
     left_out: int
     rng: np.random.Generator
@@ -86,23 +88,24 @@ def grow(data: TrainingData, options: "SphereForest", context: Context) -> Fores
             folds = folds.copy()
             folds[distinct] = _shuffled_folds(len(distinct), rng)
             folds = folds.take(copies)  # copies of a row leave together, or they would vouch for it
-        jobs.append(_Job(SHARP if number // _FOLDS % 2 else BROAD, folds, number % _FOLDS, own))
+        n_terms = SHARP if number // _FOLDS % 2 else BROAD
+        jobs.append(_Job(n_terms, _TRIALS[n_terms], folds, number % _FOLDS, own))
 
     grown: list[_Grown] = []
     deck, finished = np.arange(width, dtype=np.int32), iter(range(1, n_trees + 1))
+
+    if width > _WIDE:
+        deck = _scout(table, deck, context)
 
     def grow_one(job: _Job) -> _Grown:
         tree = _grow_tree(table, job, deck, options.tree_rows)
         context.progress(next(finished) / n_trees)
         return tree
 
-    for stage in (
-        (jobs[: 2 * _FOLDS], jobs[2 * _FOLDS : 4 * _FOLDS], jobs[4 * _FOLDS :])
-        if width > 16
-        else (jobs,)
-    ):
-        grown += context.map(grow_one, stage)
-        deck = _deck(np.sum([tree.gains for tree in grown], axis=0), n_rows)
+    first = 2 * _FOLDS if width > 16 else n_trees
+    grown += context.map(grow_one, jobs[:first])
+    deck = _deck(np.sum([tree.gains for tree in grown], axis=0), n_rows)
+    grown += context.map(grow_one, jobs[first:])
     conflicts = 0 if len(distinct) == n_rows else _conflicts(copies, data)
     return _assemble(grown, table, distinct, units, conflicts, options.coverage, context)
 
@@ -113,13 +116,24 @@ def _shuffled_folds(count: int, rng: np.random.Generator) -> Array:
     return (rng.permutation(count) % _FOLDS).astype(np.uint8)
 
 
+def _scout(table: _Table, deck: Ints, context: Context) -> Ints:
+    """Find the useful columns of a wide table, with small trees that try many and are not kept."""
+    n_rows, width = table.Z.shape
+    table, folds = table._replace(witnesses=table.witnesses[:0]), np.zeros(n_rows, np.uint8)
+    jobs = [_Job(SHARP, min(width, 256), folds, 1, rng) for rng in context.rng.spawn(_FOLDS)]
+    scouts = context.map(lambda job: _grow_tree(table, job, deck, _SCOUT_ROWS), jobs)
+    return _deck(np.sum([tree.gains for tree in scouts], axis=0), n_rows)
+
+
 def _deck(gains: Array, n_rows: int) -> Ints:
     """Columns to draw from, with extra copies of those that earlier trees found useful.
 
-    On few rows that evidence is mostly noise, so it counts for less.
+    The median gain is taken to be chance. On few rows the rest is mostly noise too, so it counts
+    for less. A cap keeps the best few columns from crowding out the other useful ones.
     """
     trust = n_rows / (n_rows + 2000)
-    extra = np.rint(gains / max(gains.sum(), 1e-9) * len(gains) * 2 * trust).astype(np.intp)
+    useful = np.maximum(gains - np.median(gains), 0) / max(gains.mean(), 1e-9)
+    extra = np.rint(np.minimum(useful**1.5, 0.08 * len(gains)) * 5 * trust).astype(np.intp)
     return np.repeat(np.arange(len(gains), dtype=np.int32), 1 + extra)
 
 
@@ -151,9 +165,8 @@ def _grow_tree(table: _Table, job: _Job, deck: Ints, most_rows: int) -> _Grown:
         balls, balls.view(np.uint32), links, spans, rows, starts, classes, counts, gains
     )
     bench = splitting.Bench.of(int(rng.integers(2**63)), size, table.n_classes)
-    trials = _TRIALS[job.n_terms]
     n_nodes = splitting.grow_tree(
-        table.Z.ravel(), width, table.y, job.n_terms, trials, deck, room, bench
+        table.Z.ravel(), width, table.y, job.n_terms, job.trials, deck, room, bench
     )
     n_entries = starts[n_nodes]
     tally = ClassCounts(
