@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A stream whose bytes replace ``path`` once the block ends well; else ``path`` is untouched."""
+    """A stream whose bytes replace ``path`` if the block ends well, and only then."""
     if path.exists() and not path.is_file():
         # A pipe or a device has no earlier content to keep, and must not be renamed over.
         with path.open("wb") as device:

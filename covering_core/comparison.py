@@ -60,7 +60,9 @@ def compare(
                 recall=False,
             )
             figures = report(trials, target.classes.tolist())
-            times = np.mean([(trial.fit_seconds, trial.decide_seconds) for trial in trials], axis=0)
+            times = np.array([(each.fit_seconds, each.decide_seconds) for each in trials]).mean(
+                axis=0
+            )
             size = figures["regions"] * trials[0].views
             values = figures["accuracy"], figures["coverage"], size, *times.tolist()
             row |= dict(zip(_FIGURES, values, strict=True)) | {"error": None}

@@ -1,8 +1,10 @@
 """The one way in which kernels are compiled."""
 
 import contextlib
+import functools
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,13 +15,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _REORDER = {"reassoc", "contract", "nsz"}
 
 
+@functools.cache
+def _stamps(folder: Path) -> list[tuple[str, float]]:
+    return [(file.name, file.stat().st_mtime) for file in sorted(folder.glob("*.py"))]
+
+
 class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's cache, less two habits.
+    """Numba's cache, less three habits.
+
+    It watches only a kernel's own file, and so goes stale when a callee next door changes.
 
     Before loading, it imports its whole compiler and SciPy's BLAS, which is a third of a command's
     time, and which code that never allocates does not need. And it fails a call whose result it
     cannot store, as on a full disk.
     """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._cache_file._source_stamp
+        self._cache_file._source_stamp = stamp, _stamps(Path(function.__code__.co_filename).parent)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
@@ -35,7 +49,7 @@ def kernel(*, inline: bool = False, reorder: bool = False) -> Callable[[Function
 
     A kernel cannot allocate: its caller passes every array. That spares the reference counting
     which otherwise dominates calls between kernels. ``inline`` marks a helper that only other
-    kernels of the same file call. ``reorder`` lets sums be vectorised, at the price of results
+    kernels of the same package call. ``reorder`` lets sums be vectorised, at the price of results
     that differ in the last bit between processors.
     """
 

@@ -176,7 +176,7 @@ def _ranges(values: Array, threads: int) -> tuple[Floats, Floats]:
 
     def block_ranges(rows: slice) -> tuple[Floats, Floats]:
         low, high = np.full(width, np.inf), np.full(width, -np.inf)
-        kernels.widen_ranges(np.require(values[rows], np.float64, "CAW"), low, high)
+        kernels.widen_ranges(np.require(values[rows], np.float64, ("C", "A", "W")), low, high)
         return low, high
 
     lows, highs = zip(*run_each(block_ranges, row_blocks(len(values), width), threads), strict=True)

@@ -166,8 +166,8 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = len(model.encoder.names)
         if model.encoder.named:
             self.feature_names_in_ = np.array(model.encoder.names, object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         self._labels()
         return self
 
@@ -229,7 +229,7 @@ def _table(X: Any, encoder: Encoder | None = None) -> Table:
     if hasattr(X, "columns"):
         return from_frame(X, encoder)
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), None, X.data)
+        X = np.array(X.tolist(), object)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, object)  # or numpy would turn numbers and NaN into text
     array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)

@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 from importlib import metadata
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import attrs
 import pluggy
@@ -117,7 +117,7 @@ def _manage(entry_point: metadata.EntryPoint) -> pluggy.PluginManager:
 
 
 def _vet(part: Any, base: type[Part]) -> type[Part]:
-    if not (isinstance(part, type) and issubclass(part, base) and attrs.has(part)):
+    if not (base in getattr(part, "__mro__", ()) and hasattr(part, "__attrs_attrs__")):
         raise PluginError(f"{part!r} must be an attrs class derived from {base.__name__}")
     if not NAME.fullmatch(str(getattr(part, "name", ""))):
         raise PluginError(f"{part.__name__} needs a `name` of lower-case words, such as 'my-part'")
@@ -130,7 +130,7 @@ def _vet(part: Any, base: type[Part]) -> type[Part]:
     if inspect.isabstract(part):
         raise PluginError(f"{part.name!r} lacks {listing(sorted(part.__abstractmethods__))}")
     option_types(part)
-    return part
+    return cast(type[Part], part)
 
 
 @functools.cache

@@ -58,7 +58,7 @@ def test_foreign_and_newer_files_and_missing_plugins_are_named(path, monkeypatch
     with monkeypatch.context() as patch:
         patch.setattr(container, "FORMAT_VERSION", 2)
         container.write(path, content, arrays)
-    with pytest.raises(ModelFileError, match="format 2.*upgrade"):
+    with pytest.raises(ModelFileError, match=r"format 2.*upgrade"):
         load(path)
 
 

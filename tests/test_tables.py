@@ -116,7 +116,8 @@ def test_a_missing_header_or_a_missing_name_is_noticed(read):
 
 
 def test_arff_and_libsvm_name_their_target(read):
-    arff = "% note\n@relation r\n@attribute n integer\n@attribute 'c d' {1, 2}\n@attribute y {p,q}\n@data\n1.5,2,p\n?,1,q\n"
+    arff = "% note\n@relation r\n@attribute n integer\n@attribute 'c d' {1, 2}\n"
+    arff += "@attribute y {p,q}\n@data\n1.5,2,p\n?,1,q\n"
     assert cells(read(arff, None, "a.arff")) == [[1.5, "2", "p"], [None, "1", "q"]]
     assert cells(read("+1 1:0.5 3:2\n\n-1 2:1 # note\n", None, format="libsvm")) == [
         [0.5, 0, 2, "+1"],

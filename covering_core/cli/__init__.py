@@ -35,6 +35,7 @@ app.add_typer(plugins.app, name="plugins")
 def main() -> None:
     """Run the command, turning a user's mistake into a message and exit status 2."""
     show_notices()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Imports make many objects and no garbage; looking for some, then and at exit, is wasted time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

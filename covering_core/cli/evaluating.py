@@ -167,7 +167,8 @@ def _say_report(figures: dict[str, Any]) -> None:
             f"\nOf {held['rows']:,} rows of the unseen class {held['class']}, {held['caught']:,} "
             f"({percent(held['caught_share'])}) were caught as uncovered, against "
             f"{percent(held['false_alarm_share'])} of the others.\nThe AUROC of novelty is "
-            f"{held['novelty_auroc']:.3f}, and accuracy on the others is {percent(held['accuracy_on_others'])}."
+            f"{held['novelty_auroc']:.3f}, and accuracy on the others is "
+            f"{percent(held['accuracy_on_others'])}."
         )
     say()
     say_table(

@@ -66,8 +66,8 @@ def fit(
                     labelled.table, labelled.target, recipe, seed, threads, progress
                 )
             tell(
-                f"Each view covers {percent(recipe.cover.target_coverage)} of new rows. Together they "
-                f"covered {percent(share)} of the rows kept back from a trial fit."
+                f"Each view covers {percent(recipe.cover.target_coverage)} of new rows. "
+                f"Together they covered {percent(share)} of the rows kept back from a trial fit."
             )
     save_model(model, output)
     tell(f"Wrote {output}.")

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from covering_core.arrays import Array
-from covering_core.cluster.fitting import fit_on_cluster
+from covering_core.cluster.fitting import dying_workers_explained, fit_on_cluster
 from covering_core.encoding import Encoder
 from covering_core.errors import InputError, OptionError
 from covering_core.labels import Target
@@ -50,7 +50,8 @@ def connected(scheduler: str, workers: int, worker_memory: str) -> Iterator[Any]
             client = stack.enter_context(dask.Client(cluster, timeout=15))
         except (OSError, ValueError) as error:
             raise OptionError(f"cannot use the scheduler {scheduler!r}: {error}") from error
-        yield client
+        with dying_workers_explained():
+            yield client
 
 
 @attrs.frozen

@@ -6,12 +6,14 @@ are kept back for calibration, and the partitions on which covers grow. Every ta
 function of the seed, so Dask can run a lost one again with the same result.
 """
 
+import contextlib
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import attrs
+import cloudpickle
 import dask
 import distributed
 import numpy as np
@@ -171,6 +173,11 @@ def fit_on_cluster(
             [delayed(_Grower.grow)(grower, chunk, number) for number, chunk in chunks]
         )
         progress(0.3 + 0.7 * len(grown) / count)
+        # A worker must hold the whole model to predict, in several forms at once.
+        affordable = np.cumsum([len(cloudpickle.dumps(each)) for each in grown]) <= memory / 10
+        if not affordable.all():
+            del grown[max(1, int(affordable.sum())) :]
+            break
 
     members = tuple(member for partition in grown for member in partition)
     committee = Committee(
@@ -193,8 +200,15 @@ def fit_on_cluster(
 
 
 def _compute(tasks: list[Any]) -> list[Any]:
-    try:
+    with dying_workers_explained():
         return list(dask.compute(*tasks))  # type: ignore[attr-defined,no-untyped-call]
+
+
+@contextlib.contextmanager
+def dying_workers_explained() -> Iterator[None]:
+    """Turn Dask's giving up on a task into an error that names the cure."""
+    try:
+        yield
     except distributed.KilledWorker as error:
         raise InputError(
             "workers keep dying on one task, most likely for lack of memory; give them more, or "

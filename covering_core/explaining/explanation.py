@@ -56,10 +56,8 @@ class Explanation:
         if self.filled:
             lines.append(f"Missing, and filled in: {', '.join(self.filled)}")
         if self.vote:
-            shares = [
-                f"{label} {share:.0%}" for label, share in self.vote.items() if share >= 0.005
-            ]
-            lines.append(f"Vote of the trees: {', '.join(shares[:_FEW])}")
+            votes = [f"{label} {share:.0%}" for label, share in self.vote.items() if share >= 0.005]
+            lines.append(f"Vote of the trees: {', '.join(votes[:_FEW])}")
         if self.outside:
             lines += ["Outside because:", *(f"  {each.note}" for each in self.outside[:_FEW])]
         title = (
@@ -207,9 +205,7 @@ def _departures(model: Model, x: Floats, cells: Sequence[Any]) -> tuple[Departur
     for at in _largest(np.where(unseen, np.inf, gaps)):
         name, cell = encoder.names[at], cells[at]
         if encoder.is_text[at]:
-            why = (
-                "was never seen in training" if unseen[at] else "differs from the nearest region's"
-            )
+            why = "was never seen in training" if unseen[at] else "is not usual there"
             departures.append(Departure(name, cell, None, f"{name} = {cell or 'missing'} {why}"))
             continue
         value = float(encoder.fill[at]) if cell is None else cell
@@ -217,7 +213,8 @@ def _departures(model: Model, x: Floats, cells: Sequence[Any]) -> tuple[Departur
             encoder.offset[at]
         )
         side = "above" if value > nearest else "below"
-        note = f"{name} = {rounded(value)} is {rounded(abs(value - nearest))} {side} {rounded(nearest)}"
+        gap = rounded(abs(value - nearest))
+        note = f"{name} = {rounded(value)} is {gap} {side} {rounded(nearest)}"
         departures.append(Departure(name, cell, nearest, note))
     return tuple(departures)
 

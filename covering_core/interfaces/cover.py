@@ -119,7 +119,7 @@ class CoverTree(State, ABC):
         return x
 
     def precedence(self) -> Array:
-        """Of the regions that hold a row, the lowest here decides it: the deepest, then the first."""
+        """Of the regions that hold a row the lowest here decides: the deepest, then the first."""
         return np.argsort(np.argsort(-self.depths, kind="stable"))
 
     def readable_regions(self) -> Array:

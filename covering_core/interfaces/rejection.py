@@ -65,5 +65,5 @@ class RejectionStrategy(Part):
         """Class weights, rows by classes, none negative. A row of zeros abstains."""
 
     def evidence(self, x: Floats, state: Any) -> Floats | None:
-        """For explanations: input columns by classes, the weights that each column of ``x`` gave."""
+        """For explanations: input columns by classes, the weights from each column of ``x``."""
         return None

@@ -64,7 +64,8 @@ class Box(Shape):
 
     def describe(self, wording: Wording) -> str:
         return ", ".join(
-            f"{wording.name(at)} {wording.position(at, low):.4g} to {wording.position(at, high):.4g}"
+            f"{wording.name(at)} {wording.position(at, low):.4g} "
+            f"to {wording.position(at, high):.4g}"
             for at, (low, high) in enumerate(zip(self.low, self.high, strict=True))
         )
 
@@ -118,7 +119,8 @@ class Ball(Shape):
 
     def describe(self, wording: Wording) -> str:
         terms = (
-            f"{wording.name(at)} {wording.position(at, centre):.5g} \u00b1 {wording.length(at, radius):.5g}"
+            f"{wording.name(at)} {wording.position(at, centre):.5g} "
+            f"\u00b1 {wording.length(at, radius):.5g}"
             for at, centre, radius in zip(self.columns, self.centre, self.radii, strict=True)
         )
         return f"{'inside' if self.inside else 'outside'} the ball around {', '.join(terms)}"

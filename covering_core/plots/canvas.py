@@ -19,7 +19,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F
 
 
 def class_styles(count: int) -> list[tuple[str, str]]:
-    """A colour and a marker for each class. Their cycles differ in length, so 56 pairs are unique."""
+    """A colour and a marker for each class. Their cycles differ, so 56 pairs are unique."""
     return list(itertools.islice(zip(itertools.cycle(COLOURS), itertools.cycle("o^sDvPX")), count))
 
 

@@ -105,15 +105,20 @@ def _roc(
     for at, (name, codes, marker) in enumerate(
         [("without", alone, "s"), ("with", verdicts.codes, "o")]
     ):
-        style = {"color": COLOURS[1 - at], "marker": marker, "linestyle": "", "clip_on": False}
+        style: dict[str, Any] = {
+            "color": COLOURS[1 - at],
+            "marker": marker,
+            "linestyle": "",
+            "clip_on": False,
+        }
         if members is not None:
             axes.plot(
                 *points(members[at]),
                 fillstyle="none",
                 label=f"members, {name} the strategy",
                 **style,
-            )  # type: ignore[arg-type]
-        axes.plot(*points(codes), markersize=11, label=f"model, {name} the strategy", **style)  # type: ignore[arg-type]
+            )
+        axes.plot(*points(codes), markersize=11, label=f"model, {name} the strategy", **style)
     axes.set(
         title=f"ROC points for {positive}",
         xlabel="1 - specificity",

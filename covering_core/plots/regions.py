@@ -115,7 +115,8 @@ def plot_model(
             if table is not None and len(table):
                 own = codes == code if code < len(styles) else (codes < 0) | (codes >= code)
                 axes.scatter(
-                    *points[own].T,
+                    points[own, 0],
+                    points[own, 1],
                     s=13,
                     color=colour,
                     marker=marker,
@@ -164,7 +165,7 @@ def _tint(colour: str, strength: float) -> tuple[float, float, float]:
 
 
 def _anchor(model: Model, table: Table | None) -> Table:
-    """The row through which the slice runs. Medians may never occur together, so a real row wins."""
+    """The row that the slice runs through; a real one, since medians may not occur together."""
     encoder = model.encoder
     categories = {at: known for at, known in enumerate(encoder.categories) if known}
     typical = Table(encoder.fill[None], None, dict(categories))

@@ -17,7 +17,7 @@ from covering_core.arrays import Array, require, within
 _ARRAY = "$array"
 
 
-def flatten(value: object, path: str, arrays: dict[str, Array]) -> Any:
+def flatten(value: Any, path: str, arrays: dict[str, Array]) -> Any:
     """``value`` as JSON, with each array moved to ``arrays`` under its path."""
     if isinstance(value, np.ndarray):
         require(value.dtype.kind in "biuf", f"{path} to be numeric, but it is {value.dtype}")
@@ -55,7 +55,7 @@ def attach_arrays(value: Any, arrays: dict[str, Array]) -> Any:
         if _ARRAY in value:
             stored, dtype = arrays[value[_ARRAY]], np.dtype(value["dtype"])
             require(dtype.kind in "biuf" and np.can_cast(stored.dtype, dtype), "a stated dtype")
-            return np.require(stored, dtype.newbyteorder("="), "CAW")
+            return np.require(stored, dtype.newbyteorder("="), ("C", "A", "W"))
         return {key: attach_arrays(item, arrays) for key, item in value.items()}
     return [attach_arrays(item, arrays) for item in value] if isinstance(value, list) else value
 

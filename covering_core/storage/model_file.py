@@ -169,6 +169,6 @@ def _restore(content: Any, arrays: dict[str, Array]) -> Model:
             stored.partitions,
             stored.reach,
         ),
-        state and _restore_state(recipe.rejection, state, encoder.width, len(classes)),
+        _restore_state(recipe.rejection, state, encoder.width, len(classes)) if state else None,
         stored.origin,
     )

@@ -170,7 +170,7 @@ def _names(header: Row, rows: list[Row], width: int) -> Row:
 
 
 def _batches(chunks: Iterator[Records], names: Row, place: str) -> Iterator[Batch]:
-    width, skipped = len(names), []
+    width, skipped = len(names), list[int]()
     for cells, places in chunks:
         sizes = cells.list.len().to_numpy()
         ragged = np.flatnonzero(sizes != width)

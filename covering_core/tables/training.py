@@ -176,7 +176,7 @@ def _read_feature(source: Source, batch: Batch, name: str, as_text: bool) -> Col
 
 
 def _merge_spellings(name: str, codes: Floats, texts: list[str]) -> tuple[Floats, list[str]]:
-    """Read ``Male`` and ``male`` as the commoner one. Codes such as ``Aa`` and ``aa`` stay apart."""
+    """Read ``Male`` and ``male`` as the commoner one. Codes like ``Aa`` and ``aa`` stay apart."""
     spellings = defaultdict(list)
     for code, text in enumerate(texts):
         spellings[folded(text)].append(code)

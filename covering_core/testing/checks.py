@@ -131,7 +131,7 @@ def batch_independence(part: Part) -> None:
         slice(0, 15),
         *(slice(at, at + 1) for at in range(0, 70, 6)),
     ):
-        field = difference(Verdicts(*(each[rows] for each in whole)), decided(model, rows))
+        field = difference(Verdicts._make(each[rows] for each in whole), decided(model, rows))
         _expect(not field, f"rows got other {field} in another batch")
 
 
@@ -139,7 +139,7 @@ def inputs_unchanged(part: Part) -> None:
     """A part changes no array that it is given, because other parts share them."""
     (table, target, new), recipe, model = example(), recipe_with(part), fitted(part)
     data, block = training_data(model.encoder, table, target, 1), model.encoder.encode_all(new)
-    given = {
+    given: dict[str, Any] = {
         "data.X": data.X,
         "data.y": data.y,
         "data.sources": data.sources,

@@ -54,8 +54,10 @@ def decided(model: Model, rows: Array | slice = slice(None)) -> Verdicts:
 
 def difference(first: Verdicts, second: Verdicts) -> str:
     """The first field in which two sets of verdicts differ by more than rounding, if any."""
-    for name, ours, theirs in zip(first._fields, first, second, strict=True):
-        if not np.allclose(ours, theirs, rtol=1e-9, atol=1e-12, equal_nan=True):
+    for name in first._fields:
+        if not np.allclose(
+            getattr(first, name), getattr(second, name), rtol=1e-9, atol=1e-12, equal_nan=True
+        ):
             return "predictions" if name == "codes" else name
     return ""
 

@@ -1,4 +1,7 @@
-"""Dask against one machine: ``python tests/benchmarks/cluster.py FOLDER``. Needs 5 GB of scratch disk."""
+"""Dask against one machine. Needs 5 GB of scratch disk.
+
+Usage: python tests/benchmarks/cluster.py FOLDER [PART...]
+"""
 
 import sys
 import tempfile

@@ -1,4 +1,7 @@
-"""The default classifier against its peers: ``python tests/benchmarks/forest.py FOLDER [PART...]``."""
+"""The default classifier against its peers.
+
+Usage: python tests/benchmarks/forest.py FOLDER [PART...]
+"""
 
 import pickle
 import sys

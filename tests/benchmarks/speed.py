@@ -1,4 +1,7 @@
-"""Every speed figure: ``python tests/benchmarks/speed.py FOLDER [PART...]``. Run it on an idle machine."""
+"""Every speed figure. Run it on an idle machine.
+
+Usage: python tests/benchmarks/speed.py FOLDER [PART...]
+"""
 
 import functools
 import os
@@ -31,12 +34,14 @@ from covering_core.samples import spirals
 
 PAGE = "speed.md"
 COVERING = str(Path(sys.executable).with_name("covering"))
-PEER_FIT = """import pandas, pickle, sys; from sklearn.ensemble import RandomForestClassifier as Forest
+PEER_FIT = """import pandas, pickle, sys
+from sklearn.ensemble import RandomForestClassifier as Forest
 rows = pandas.read_csv(sys.argv[1]); y = rows.pop("class")
 with open(sys.argv[2], "wb") as file: pickle.dump(Forest(n_jobs=-1).fit(rows, y), file)"""
 PEER_PREDICT = """import pandas, pickle, sys
 rows = pandas.read_csv(sys.argv[1]).drop(columns="class")
-with open(sys.argv[2], "rb") as file: pandas.Series(pickle.load(file).predict(rows)).to_csv(sys.stdout)"""
+with open(sys.argv[2], "rb") as file: forest = pickle.load(file)
+pandas.Series(forest.predict(rows)).to_csv(sys.stdout)"""
 MEASURE_MEMORY = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
@@ -242,7 +247,10 @@ def processes(folder):
                     f"{duration(time.perf_counter() - started)}, {peak:.0f} MB",
                 ]
             )
-    script = "import covering_core as c, covering_core.samples as s; c.CoveringClassifier('hsc').fit(*s.spirals(10**7, 3))"
+    script = (
+        "import covering_core as c, covering_core.samples as s\n"
+        "c.CoveringClassifier('hsc').fit(*s.spirals(10**7, 3))"
+    )
     rows.append(
         [
             "a process that makes 1e7 spirals and fits `hsc`",

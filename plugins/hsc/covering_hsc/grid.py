@@ -75,7 +75,7 @@ def _pack(point: Floats, level: int, grid: Grid, key: Array) -> None:
     word, packed, filled = 0, 0, 0
     for column in range(len(point)):
         middle = point[column] + 0.5
-        digit = np.int64(middle * fine) - grid.divisions * np.int64(middle * coarse)
+        digit = int(middle * fine) - grid.divisions * int(middle * coarse)
         if filled == grid.digits_per_word:
             key[word] = packed
             word, packed, filled = word + 1, 0, 0

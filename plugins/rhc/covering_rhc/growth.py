@@ -134,7 +134,9 @@ def grow(data: TrainingData, options: "Rhc", context: Context) -> SphereTree:
     kept, parent = np.ones(nursery.count, bool), nursery.spheres.parent[: nursery.count].copy()
     if options.reduce:
         kept, parent = _reduce(nursery)
-    centres, radii, labels = (each[: nursery.count][kept] for each in nursery.spheres[:3])
+    centres, radii, labels = Spheres._make(each[: nursery.count][kept] for each in nursery.spheres)[
+        :3
+    ]
     counts = ClassCounts.tally(nursery.rows.winner[group], data.y, nursery.count, data.n_classes)
     tree = SphereTree(counts, unit, centres, radii, labels, parent)
     if options.reduce:

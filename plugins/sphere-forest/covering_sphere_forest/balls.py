@@ -4,12 +4,10 @@ A ball is a run of 32-bit words: its squared radius, the number of the child ins
 node is the child outside), and then a scale and a centre for each of its terms. A term's column
 is the low 16 bits of its scale, which change the scale by under 1% and are simply part of it.
 That fits a broad ball into one cache line. An unused term has a scale of zero.
-
-Numba does not notice that a cached kernel depends on this file: after an edit, delete the
-package's ``__pycache__``.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,6 +18,9 @@ SHARP, BROAD = 1, 7
 """The most terms of a ball in each family of trees."""
 COLUMN_BITS = 0xFFFF
 RADIUS, CHILD, TERMS = 0, 1, 2
+
+as_int = cast(Callable[[Any], int], np.int64)
+"""Widens a number in a kernel. It also keeps numba from compiling again for each literal."""
 
 
 def words_of(n_terms: Any) -> Any:

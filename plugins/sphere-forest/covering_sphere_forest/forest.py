@@ -213,9 +213,10 @@ class Forest(CoverTree):
             )
 
     def closest(self, x: Floats) -> Floats:
-        """The nearest remembered row."""
+        """The nearest remembered row. A wild value would choose it alone, so it has no say."""
         Z = self.units.convert(x[None])
-        (row,) = self.memory.rows[self.memory.search(Z).rows]
+        tame = Z * ((self.envelope.low <= Z) & (self.envelope.high >= Z))
+        (row,) = self.memory.rows[self.memory.search(tame).rows]
         return np.where(row == Z[0], x, self.units.offset + row * self.units.scale)
 
     def readable_regions(self) -> Array:

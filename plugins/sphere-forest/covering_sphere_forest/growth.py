@@ -17,6 +17,7 @@ from covering_core import (
 )
 from covering_sphere_forest import calibration, splitting, walking
 from covering_sphere_forest.balls import BROAD, COLUMN_BITS, RADIUS, SHARP, TERMS, words_of
+from covering_sphere_forest.choosing import Bench
 from covering_sphere_forest.forest import Forest, can_shrink, shrunk_shares
 from covering_sphere_forest.neighbours import Memory
 from covering_sphere_forest.units import Units, envelopes
@@ -164,7 +165,7 @@ def _grow_tree(table: _Table, job: _Job, deck: Ints, most_rows: int) -> _Grown:
     room = splitting.Tree(
         balls, balls.view(np.uint32), links, spans, rows, starts, classes, counts, gains
     )
-    bench = splitting.Bench.of(int(rng.integers(2**63)), size, table.n_classes)
+    bench = Bench.of(int(rng.integers(2**63)), size, table.n_classes)
     n_nodes = splitting.grow_tree(
         table.Z.ravel(), width, table.y, job.n_terms, job.trials, deck, room, bench
     )
@@ -182,7 +183,8 @@ def _grow_tree(table: _Table, job: _Job, deck: Ints, most_rows: int) -> _Grown:
         balls,
         balls.view(np.uint32),
         links,
-        *np.zeros((2, 1), np.int64),
+        np.zeros(1, np.int64),
+        np.zeros(1, np.int64),
         np.array([job.n_terms], np.int32),
     )
     leaves, walkers = np.empty(len(unseen), np.int32), np.empty((len(unseen), 3), np.int32)

@@ -3,9 +3,6 @@
 Most nodes have a handful of rows. Loops that short are beyond the auto-vectoriser, so this module
 gives numba LLVM's own vector type, which compiles to the widest instructions that a processor has.
 Arithmetic works lane by lane, and a scalar stands for itself in every lane.
-
-Numba does not notice that a cached kernel depends on this file: after an edit, delete the
-package's ``__pycache__``.
 """
 
 import itertools

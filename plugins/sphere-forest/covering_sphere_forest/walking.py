@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covering_core import Array, Ints, kernel
-from covering_sphere_forest.balls import BROAD, CHILD, RADIUS, SHARP, TERMS, is_outside
+from covering_sphere_forest.balls import BROAD, CHILD, RADIUS, SHARP, TERMS, as_int, is_outside
 from covering_sphere_forest.lanes import LANES, load, spread, store, sum_of
 
 f32 = np.float32
@@ -58,7 +58,7 @@ def _step(
             place, row_start, ball = walkers[at, 0], walkers[at, 1], walkers[at, 2]
             walkers[kept, 0], walkers[kept, 1], walkers[kept, 2] = place, row_start, ball
             kept += unfinished >> bit & one
-    return np.int64(kept)  # type: ignore[return-value]
+    return as_int(kept)
 
 
 @kernel()
@@ -73,9 +73,9 @@ def descend(
     count = len(rows) if links[0] >= 0 else 0
     while count:
         if trees.n_terms[tree] == SHARP:
-            count = _step(cells, balls, bits, links, np.int64(SHARP), walkers, count, ends)
+            count = _step(cells, balls, bits, links, as_int(SHARP), walkers, count, ends)
         else:
-            count = _step(cells, balls, bits, links, np.int64(BROAD), walkers, count, ends)
+            count = _step(cells, balls, bits, links, as_int(BROAD), walkers, count, ends)
 
 
 @kernel(inline=True)

@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss, roc_auc_score
 
 from covering_core import Context, CoveringClassifier, first_copies
-from covering_sphere_forest import splitting
+from covering_sphere_forest import choosing
 from covering_sphere_forest.neighbours import Memory
 from covering_sphere_forest.units import envelopes
 
@@ -84,7 +84,7 @@ def test_the_discriminant_matches_a_plain_solve():
         (rng.normal(size=(30, 3)) @ rng.normal(size=(3, 3))).astype(np.float32),
         np.arange(30) % 2,
     )
-    bench = splitting.Bench.of(0, 30, 2)
+    bench = choosing.Bench.of(0, 30, 2)
     bench.sample[:30], bench.kinds[:30], bench.owners[:], bench.columns[1, :3] = (
         np.arange(30) * 3,
         kinds,
@@ -92,14 +92,14 @@ def test_the_discriminant_matches_a_plain_solve():
         range(3),
     )
     bench.members[:2] = [sum(1 << at for at in range(kind, 30, 2)) for kind in (0, 1)]
-    bench.vectors[splitting._PRESENT, :30] = 1
-    splitting._discriminate(Z.ravel(), 30, 3, 0, 1, bench)
-    scale = 1 / np.sqrt(Z.var(axis=0) + splitting._SPREAD_FLOOR)
+    bench.vectors[choosing._PRESENT, :30] = 1
+    choosing.discriminate(Z.ravel(), 30, 3, 0, 1, bench)
+    scale = 1 / np.sqrt(Z.var(axis=0) + choosing._SPREAD_FLOOR)
     means = np.array([Z[kinds == kind].mean(axis=0) for kind in (0, 1)])
     scatter = ((Z - means[kinds]) * scale).T @ ((Z - means[kinds]) * scale)
-    ridge = np.trace(scatter) / 3 * (splitting._RIDGE + splitting._RIDGE_ROWS / 30)
+    ridge = np.trace(scatter) / 3 * (choosing._RIDGE + choosing._RIDGE_ROWS / 30)
     expected = np.linalg.solve(scatter + ridge * np.eye(3), (means[0] - means[1]) * scale)
-    found = bench.terms[splitting._DIRECTION, :3] * scale
+    found = bench.terms[choosing._DIRECTION, :3] * scale
     assert found / np.linalg.norm(found) == pytest.approx(
         expected / np.linalg.norm(expected), abs=1e-3
     )
