@@ -18,7 +18,11 @@ def blocks(page, language):
 def test_commands_run(page, covering, tmp_path):
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
     lines = [line.removeprefix("uv run ") for line in "".join(blocks(page, "sh")).splitlines()]
-    output = "".join(covering(*shlex.split(line, comments=True)[1:]).stdout for line in lines if line.startswith("covering"))
+    output = "".join(
+        covering(*shlex.split(line, comments=True)[1:]).stdout
+        for line in lines
+        if line.startswith("covering")
+    )
     assert re.search("N1,tall,covered.*\nN2,pebble,covered.*\nN3,.*,fallback", output)
     assert "Outside because:\n  mass_g = 37000" in output
 
@@ -32,5 +36,9 @@ def test_code_runs(page, tmp_path, monkeypatch, capsys):
 
 def test_links_lead_somewhere():
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("plugins/*/README.md")]
-    links = [page.parent / link for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    links = [
+        page.parent / link
+        for page in pages
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    ]
     assert [link for link in links if not link.exists()] == []

@@ -18,6 +18,7 @@ from covering_core import (
 from covering_sphere_forest import calibration, splitting, walking
 from covering_sphere_forest.balls import BROAD, COLUMN_BITS, RADIUS, SHARP, TERMS, words_of
 from covering_sphere_forest.choosing import Bench
+from covering_sphere_forest.columns import deck_of, screen
 from covering_sphere_forest.forest import Forest, can_shrink, shrunk_shares
 from covering_sphere_forest.neighbours import Memory
 from covering_sphere_forest.units import Units, envelopes
@@ -93,10 +94,11 @@ def grow(data: TrainingData, options: "SphereForest", context: Context) -> Fores
         jobs.append(_Job(n_terms, _TRIALS[n_terms], folds, number % _FOLDS, own))
 
     grown: list[_Grown] = []
-    deck, finished = np.arange(width, dtype=np.int32), iter(range(1, n_trees + 1))
+    weights = screen(Z, data.y, data.n_classes)
+    deck, finished = deck_of(weights), iter(range(1, n_trees + 1))
 
     if width > _WIDE:
-        deck = _scout(table, deck, context)
+        deck = deck_of(weights, _gains(_scout(table, deck, context)), n_rows)
 
     def grow_one(job: _Job) -> _Grown:
         tree = _grow_tree(table, job, deck, options.tree_rows)
@@ -105,7 +107,7 @@ def grow(data: TrainingData, options: "SphereForest", context: Context) -> Fores
 
     first = 2 * _FOLDS if width > 16 else n_trees
     grown += context.map(grow_one, jobs[:first])
-    deck = _deck(np.sum([tree.gains for tree in grown], axis=0), n_rows)
+    deck = deck_of(weights, _gains(grown), n_rows)
     grown += context.map(grow_one, jobs[first:])
     conflicts = 0 if len(distinct) == n_rows else _conflicts(copies, data)
     return _assemble(grown, table, distinct, units, conflicts, options.coverage, context)
@@ -117,25 +119,16 @@ def _shuffled_folds(count: int, rng: np.random.Generator) -> Array:
     return (rng.permutation(count) % _FOLDS).astype(np.uint8)
 
 
-def _scout(table: _Table, deck: Ints, context: Context) -> Ints:
-    """Find the useful columns of a wide table, with small trees that try many and are not kept."""
+def _scout(table: _Table, deck: Ints, context: Context) -> list[_Grown]:
+    """Small trees that try many columns of a wide table, to find the useful ones; not kept."""
     n_rows, width = table.Z.shape
     table, folds = table._replace(witnesses=table.witnesses[:0]), np.zeros(n_rows, np.uint8)
     jobs = [_Job(SHARP, min(width, 256), folds, 1, rng) for rng in context.rng.spawn(_FOLDS)]
-    scouts = context.map(lambda job: _grow_tree(table, job, deck, _SCOUT_ROWS), jobs)
-    return _deck(np.sum([tree.gains for tree in scouts], axis=0), n_rows)
+    return context.map(lambda job: _grow_tree(table, job, deck, _SCOUT_ROWS), jobs)
 
 
-def _deck(gains: Array, n_rows: int) -> Ints:
-    """Columns to draw from, with extra copies of those that earlier trees found useful.
-
-    The median gain is taken to be chance. On few rows the rest is mostly noise too, so it counts
-    for less. A cap keeps the best few columns from crowding out the other useful ones.
-    """
-    trust = n_rows / (n_rows + 2000)
-    useful = np.maximum(gains - np.median(gains), 0) / max(gains.mean(), 1e-9)
-    extra = np.rint(np.minimum(useful**1.5, 0.08 * len(gains)) * 5 * trust).astype(np.intp)
-    return np.repeat(np.arange(len(gains), dtype=np.int32), 1 + extra)
+def _gains(trees: list[_Grown]) -> Array:
+    return np.asarray(np.sum([tree.gains for tree in trees], axis=0))
 
 
 def _conflicts(copies: Ints, data: TrainingData) -> int:
@@ -275,7 +268,7 @@ def _assemble(
         memory,
         envelope,
         calibration.reach_for(scores, coverage),
-        np.sum([tree.gains for tree in grown], axis=0),
+        _gains(grown),
         conflicts,
     )
     _ = forest.voting  # laid out now, so that the first prediction is as quick as any

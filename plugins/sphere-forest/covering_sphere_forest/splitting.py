@@ -170,7 +170,7 @@ def grow_tree(
                     gain -= f32(count_bits(bench.members[kind]) ** 2 / m)
                 if gain > _CHANCE_GAIN or node == 0:
                     _credit(
-                        f32(max(gain - _CHANCE_GAIN, 0.01) * (end - start) / m),
+                        f32(np.maximum(gain - _CHANCE_GAIN, 0.01) * (end - start) / m),
                         count,
                         tree,
                         ball,

@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss, roc_auc_score
 
 from covering_core import Context, CoveringClassifier, first_copies
-from covering_sphere_forest import choosing
+from covering_sphere_forest import choosing, columns
 from covering_sphere_forest.neighbours import Memory
 from covering_sphere_forest.units import envelopes
 
@@ -165,4 +165,22 @@ def test_a_tree_learns_from_about_tree_rows():
     X, y = make_classification(4000, random_state=0)
     assert grown(X, y, "trees=3,tree_rows=500").counts.support.sum() == pytest.approx(
         1500, rel=0.05
+    )
+
+
+def test_the_screens_counts_match_plain_bins():
+    rng = np.random.default_rng(0)
+    Z, y = rng.normal(size=(200, 3)).astype(np.float32), rng.integers(0, 2, 200, np.int32)
+    counts, expected = np.zeros((2, 3, 16, 2), np.int32)
+    columns._count(Z, y, np.arange(200), counts)
+    np.add.at(expected, (np.arange(3), np.clip((Z + 0.5) * 16, 0, 15).astype(int), y[:, None]), 1)
+    assert counts.tolist() == expected.tolist()
+
+
+def test_a_few_useful_columns_are_found_among_hundreds():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 300))
+    y = (X[:, :3] ** 2).sum(axis=1) > 2.4
+    assert (
+        CoveringClassifier(random_state=0).fit(X[:2500], y[:2500]).score(X[2500:], y[2500:]) > 0.92
     )
