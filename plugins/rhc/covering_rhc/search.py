@@ -21,7 +21,7 @@ class Walk(NamedTuple):
 
 
 @kernel(inline=True)
-def _distance(A: Floats, a: int, B: Floats, b: int) -> float:
+def squared_distance(A: Floats, a: int, B: Floats, b: int) -> float:
     total = 0.0
     for column in range(A.shape[1]):
         gap = A[a, column] - B[b, column]
@@ -53,7 +53,7 @@ def measure_reach(walk: Walk, parent_place: Ints) -> None:
     """Children stick out of their parents, so widen each reach to take them in."""
     for place in range(len(parent_place) - 1, 0, -1):
         above = parent_place[place]
-        apart = np.sqrt(_distance(walk.centres, place, walk.centres, above))
+        apart = np.sqrt(squared_distance(walk.centres, place, walk.centres, above))
         walk.reach[above] = max(walk.reach[above], (apart + walk.reach[place]) * (1 + 1e-12))
 
 
@@ -63,7 +63,7 @@ def locate(X: Floats, walk: Walk, found: Ints) -> None:
     for row in range(len(X)):
         place, best = 0, -1
         while place < len(walk.radii):
-            if _distance(X, row, walk.centres, place) <= walk.radii[place]:
+            if squared_distance(X, row, walk.centres, place) <= walk.radii[place]:
                 if best < 0 or _is_smaller(walk, place, best):
                     best = place
                 place += 1
@@ -79,7 +79,7 @@ def nearest(X: Floats, walk: Walk, found: Ints, gaps: Floats) -> None:
         place = best = min(1, len(walk.radii) - 1)
         best_gap = np.inf
         while place < len(walk.radii):
-            distance = np.sqrt(_distance(X, row, walk.centres, place))
+            distance = np.sqrt(squared_distance(X, row, walk.centres, place))
             gap = max(distance - np.sqrt(walk.radii[place]), 0.0)
             if gap < best_gap or (gap == best_gap and _is_smaller(walk, place, best)):
                 best, best_gap = place, gap

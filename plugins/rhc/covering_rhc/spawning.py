@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covering_core import Array, Bools, Floats, Ints, kernel
+from covering_rhc.search import squared_distance
 
 _DEEP = 32
 _LEAST = 5e-324
@@ -35,15 +36,6 @@ class Rows(NamedTuple):
 
 
 @kernel(inline=True)
-def _distance(A: Floats, a: int, B: Floats, b: int) -> float:
-    total = 0.0
-    for column in range(A.shape[1]):
-        gap = A[a, column] - B[b, column]
-        total += gap * gap
-    return total
-
-
-@kernel(inline=True)
 def _place(
     X: Floats, waiting: Ints, first: int, last: int, spheres: Spheres, child: int, squared: bool
 ) -> int:
@@ -59,14 +51,14 @@ def _place(
             centres[child, column] += X[waiting[at], column]
     for column in range(X.shape[1]):
         centres[child, column] /= last - first
-    apart, room = _distance(centres, child, centres, parent), spheres.radii[parent]
+    apart, room = squared_distance(centres, child, centres, parent), spheres.radii[parent]
     radius = room - apart if squared else (np.sqrt(room) - np.sqrt(apart)) ** 2
     spheres.radii[child] = max(min(radius, room * (1 - _SAME_CENTRE) - _LEAST), 0.0)
     spheres.seeds[child, 0], spheres.seeds[child, 1] = first, last
     held = 0
     if apart > room * _SAME_CENTRE:
         for at in range(first, last):
-            held += _distance(X, waiting[at], centres, child) <= spheres.radii[child]
+            held += squared_distance(X, waiting[at], centres, child) <= spheres.radii[child]
     return held
 
 
@@ -74,7 +66,7 @@ def _place(
 def _order_outwards(X: Floats, rows: Ints, centres: Floats, owner: int, distances: Floats) -> None:
     """Shell-sort rows by their distance from a centre."""
     for at in range(len(rows)):
-        distances[at] = _distance(X, rows[at], centres, owner)
+        distances[at] = squared_distance(X, rows[at], centres, owner)
     gap = len(rows)
     while gap > 1:
         gap = max(gap * 5 // 11, 1)
@@ -123,7 +115,7 @@ def propose(
 
 @kernel(inline=True)
 def _measure(columns: Floats, size: int, centres: Floats, child: int, distances: Floats) -> None:
-    """``_distance`` to many rows stored by column: the same sums, but vectorised."""
+    """``squared_distance`` to many rows stored by column: the same sums, but vectorised."""
     for at in range(size):
         distances[at] = 0.0
     for column in range(centres.shape[1]):
@@ -190,7 +182,7 @@ def enrol(
             radius = _bounded_radius(distances, size, spheres.radii[child], most)
             nearest, least = 0, np.inf
             for at in range(spheres.seeds[child, 0], spheres.seeds[child, 1]):
-                distance = _distance(X, waiting[at], spheres.centres, child)
+                distance = squared_distance(X, waiting[at], spheres.centres, child)
                 if distance < least:
                     nearest, least = waiting[at], distance
             if least <= radius or recentred:
