@@ -198,3 +198,19 @@ def test_commands_import_only_what_they_need(tmp_path, arguments, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert imported.isdisjoint(unwanted.split())
+
+
+def test_fit_reports_the_coverage_of_all_views_together(covering):
+    done = covering("fit", "sample:wine", "--splitter", "hsc-ensemble", "-o", "m")
+    assert "Each view covers 95.0% of new rows. Together they covered" in done.stderr
+
+
+def test_it_runs_where_no_cache_can_be_written(covering, tmp_path):
+    (tmp_path / "file").touch()
+    env = {
+        "NUMBA_CACHE_DIR": "file/cache",
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
+    }
+    done = covering("fit", "-", "--target", "y", "-o", "m", "--cover", "hsc", stdin=TRAIN, env=env)
+    assert "Compiling kernels" in done.stderr
+    assert load(tmp_path / "m").predict([[0, 10]]).tolist() == ["007"]

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covering_core import CoveringError, InputError
+from covering_core import CoveringClassifier, CoveringError, InputError, limits
 from covering_core.tables import delimited
 from covering_core.tables.opening import open_source
 from covering_core.tables.source import ReadOptions
@@ -89,6 +89,7 @@ FORMS = {
     "mixed line ends": CLEAN.replace("a\n", "a\r\n").replace("b\n", "b\r"),
     "thousands": CLEAN.replace(",3000,", ',"3,000",'),
     "letter case": CLEAN.replace("Dream", "DREAM", 1),
+    "header twice": "\n".join([*LINES[:5], LINES[0], *LINES[5:]]),
     "totals": CLEAN + "Total,393,37650,\n",
     "full stop": CLEAN.replace("Dream", "Dream.", 1),
     "units": CLEAN.replace("kind\n", "kind\n,mm,g,\n"),
@@ -164,6 +165,19 @@ def test_gaps_and_labels_are_read_as_typed(read):
     ]
     verbatim = read("x,kind\n01,NA\n1,EU\n", roles={"categorical": ["x", "kind"]})
     assert cells(verbatim) == [["01", "NA"], ["1", "EU"]]
+
+
+def test_a_label_is_the_same_with_a_decimal_zero(read):
+    assert [row[-1] for row in cells(read("x,kind\n0,1\n1,1.0\n2,2\n3,1\n"))] == [1, 1, 2, 1]
+
+
+def test_a_table_that_cannot_fit_is_refused_with_the_cure(monkeypatch):
+    monkeypatch.setattr(limits, "available_memory", lambda: 10**8)
+    text = np.array([[f"v{at % 4000}"] for at in range(8000)])
+    with pytest.raises(InputError, match=r"needs about 0\.5 GB .*the widest is 'column1'"):
+        CoveringClassifier().fit(text, np.arange(8000) % 2)
+    with pytest.raises(InputError, match="10,001 categories in column 'column1'"):
+        CoveringClassifier().fit([[f"v{at}"] for at in range(10_001)], [0] * 10_001)
 
 
 def test_identifiers_are_left_out_with_a_reason(read, caplog):

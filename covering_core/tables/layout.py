@@ -193,12 +193,19 @@ def _batches(chunks: Iterator[Records], names: Row, place: str) -> Iterator[Batc
         flat = cells.explode().str.strip_chars()
         empty = (flat.str.len_bytes().to_numpy().reshape(-1, width) == 0).all(axis=1)
         batch = Batch(flat.reshape((-1, width)).arr.to_struct(names).struct.unnest(), places)
+        if (batch.cells[:, 0] == names[0]).any():  # files joined end to end repeat their header
+            repeats = batch.cells.select(
+                pl.all_horizontal(pl.nth(at) == name for at, name in enumerate(names))
+            )
+            empty |= repeats.to_series().to_numpy()
         if empty.any():
             skipped += places[empty][: 20 - len(skipped)].tolist()
             batch = batch.take(np.flatnonzero(~empty))
         yield batch
     if skipped:
-        notice(f"Skipped rows with nothing in them, such as {place} {listing(skipped[:5])}.")
+        notice(
+            f"Skipped empty rows or repeats of the header, such as {place} {listing(skipped[:5])}."
+        )
 
 
 def _less_totals(batches: Iterator[Batch], place: str) -> Iterator[Batch]:

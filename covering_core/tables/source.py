@@ -10,6 +10,7 @@ import polars as pl
 
 from covering_core.arrays import Array
 from covering_core.errors import InputError, listing
+from covering_core.limits import require_memory
 from covering_core.table import match_texts
 
 BATCH_CELLS = 1 << 19
@@ -66,8 +67,15 @@ class Source:
         yield from self.batches
 
     def read_all(self) -> Batch:
-        """Every row."""
-        cells, places = zip(*self.at_least_one_batch(), strict=True)
+        """Every row, unless it becomes plain on the way that their typed copies will not fit."""
+        batches, held = [], 0
+        for batch in self.at_least_one_batch():
+            batches.append(batch)
+            held += 16 * batch.cells.height * batch.cells.width
+            require_memory(
+                held, "holding this table", "use fewer rows, or fit with --scheduler local"
+            )
+        cells, places = zip(*batches, strict=True)
         return Batch(pl.concat(cells), np.concatenate(places))
 
     def column(self, given: str) -> str:

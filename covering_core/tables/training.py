@@ -179,13 +179,13 @@ def _merge_spellings(name: str, codes: Floats, texts: list[str]) -> tuple[Floats
     """Read ``Male`` and ``male`` as the commoner one. Codes like ``Aa`` and ``aa`` stay apart."""
     spellings = defaultdict(list)
     for code, text in enumerate(texts):
-        spellings[folded(text)].append(code)
+        spellings[re.sub(r"^(-?\d+)\.0+$", r"\1", folded(text))].append(code)
     if len(spellings) == len(texts):
         return codes, texts
     present = ~np.isnan(codes)
     old = codes[present].astype(np.intp)
     sizes, new = np.bincount(old), np.arange(len(texts))
-    are_words = any(len(key) > 2 for key in spellings)
+    are_words = any(len(key) > 2 for key in spellings) or not any(map(str.isalpha, spellings))
     for group in [group for group in spellings.values() if len(group) > 1]:
         shown = listing(repr(texts[code]) for code in group)
         if are_words:
