@@ -66,7 +66,7 @@ def tree_peers(seed=0):
     }
 
 
-def seconds(work, *arguments, budget=1.0):
+def seconds(work, *arguments, budget=3.0):
     """The best of five runs, or of as many as start within the budget of seconds."""
     times = []
     while len(times) < 5 and sum(times) < budget:

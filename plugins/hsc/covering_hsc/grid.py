@@ -134,9 +134,8 @@ def bound_rows(
 
 
 @kernel()
-def divide(
+def key_rows(
     X: Floats,
-    y: Ints,
     rows: Ints,
     cell_of: Ints,
     frame_of: Ints,
@@ -144,32 +143,43 @@ def divide(
     high: Floats,
     level: int,
     grid: Grid,
-    cells: Cells,
-    census: Ints,
     point: Floats,
-    key: Array,
+    keys: Array,
+) -> None:
+    """The key of the child of its cell that each row falls in."""
+    for at in range(len(rows)):
+        _quantise(X, rows[at], low, high, frame_of[cell_of[at]], grid, point)
+        _pack(point, level, grid, keys[at])
+
+
+@kernel()
+def divide(
+    y: Ints, rows: Ints, cell_of: Ints, keys: Array, cells: Cells, census: Ints, known: Ints
 ) -> int:
     """Step 2: move each row to a child of its cell, making only children that hold a row.
 
     ``census`` gets each child's first row, class (-1 if mixed) and size. Returns their number.
+    A batch is looked up before any of it is stored, so that its waits for memory overlap.
     """
     n_cells = 0
-    for at in range(len(rows)):
-        row, parent = rows[at], cell_of[at]
-        _quantise(X, row, low, high, frame_of[parent], grid, point)
-        _pack(point, level, grid, key)
-        slot = _slot(cells, parent, key)
-        cell = cells.slots[slot]
-        if cell < 0:
-            cell = cells.slots[slot] = n_cells
-            n_cells += 1
-            cells.parent[cell] = parent
-            for word in range(len(key)):
-                cells.keys[cell, word] = key[word]
-            census[cell, 0], census[cell, 1], census[cell, 2] = row, y[row], 0
-        census[cell, 1] = y[row] if census[cell, 1] == y[row] else -1
-        census[cell, 2] += 1
-        cell_of[at] = cell
+    for first in range(0, len(rows), len(known)):
+        last = min(first + len(known), len(rows))
+        for at in range(first, last):
+            known[at - first] = cells.slots[_slot(cells, cell_of[at], keys[at])]
+        for at in range(first, last):
+            row, cell = rows[at], known[at - first]
+            if cell < 0:
+                slot = _slot(cells, cell_of[at], keys[at])
+                if cells.slots[slot] < 0:
+                    cells.slots[slot], cells.parent[n_cells] = n_cells, cell_of[at]
+                    for word in range(keys.shape[1]):
+                        cells.keys[n_cells, word] = keys[at, word]
+                    census[n_cells, 0], census[n_cells, 1], census[n_cells, 2] = row, y[row], 0
+                    n_cells += 1
+                cell = cells.slots[slot]
+            census[cell, 1] = y[row] if census[cell, 1] == y[row] else -1
+            census[cell, 2] += 1
+            cell_of[at] = cell
     return n_cells
 
 

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from covering_core import Array, ClassCounts, Context, TrainingData
+from covering_core import Array, ClassCounts, Context, Floats, Ints, TrainingData
 from covering_hsc import grid as kernels
 from covering_hsc.grid import Cells, Grid, empty_slots
 from covering_hsc.tree import CellTree
@@ -42,10 +42,8 @@ def grow(data: TrainingData, divisions: int, max_depth: int | None, context: Con
             np.empty(room, np.int32), np.empty((room, n_words), np.int64), empty_slots(room)
         )
         census = np.empty((room, 3), np.int32)
-        scratch = np.empty(n_columns), np.empty(n_words, np.int64)
-        count = kernels.divide(
-            X, y, rows, cell_of, frame_of, low, high, level, grid, cells, census, *scratch
-        )
+        row_keys = _keys(X, rows, cell_of, (frame_of, low, high, level, grid), context)
+        count = kernels.divide(y, rows, cell_of, row_keys, cells, census, np.empty(256, np.int32))
         parents.append(cells.parent[:count] + first_cell)
         keys.append(cells.keys[:count].copy())
         frame_of = frame_of[cells.parent[:count]]
@@ -82,3 +80,22 @@ def grow(data: TrainingData, divisions: int, max_depth: int | None, context: Con
         np.concatenate(highs),
         np.concatenate([witnesses[needed], bounding[~counts.is_mixed[bounding_leaves]]]),
     )
+
+
+def _keys(
+    X: Floats,
+    rows: Ints,
+    cell_of: Ints,
+    cut: tuple[Ints, Floats, Floats, int, Grid],
+    context: Context,
+) -> Array:
+    """The rows' keys, which unlike the cells themselves can be made on all threads."""
+    keys = np.empty((len(rows), cut[-1].words(X.shape[1])), np.int64)
+    step = max(1, (1 << 17) // X.shape[1])
+
+    def fill(start: int) -> None:
+        part, point = slice(start, start + step), np.empty(X.shape[1])
+        kernels.key_rows(X, rows[part], cell_of[part], *cut, point, keys[part])
+
+    context.map(fill, range(0, len(rows), step))
+    return keys
