@@ -12,8 +12,6 @@ from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_REORDER = {"reassoc", "contract", "nsz"}
-
 
 @functools.cache
 def _stamps(folder: Path) -> list[tuple[str, float]]:
@@ -44,13 +42,12 @@ class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
-def kernel(*, inline: bool = False, reorder: bool = False) -> Callable[[Function], Function]:
+def kernel(*, inline: bool = False) -> Callable[[Function], Function]:
     """Compile a function with numba on first use: serial, free of the GIL, cached on disk.
 
     A kernel cannot allocate: its caller passes every array. That spares the reference counting
     which otherwise dominates calls between kernels. ``inline`` marks a helper that only other
-    kernels of the same package call. ``reorder`` lets sums be vectorised, at the price of results
-    that differ in the last bit between processors.
+    kernels of the same package call.
     """
 
     def compile_lazily(function: Function) -> Function:
@@ -58,7 +55,6 @@ def kernel(*, inline: bool = False, reorder: bool = False) -> Callable[[Function
             function,
             nogil=True,
             error_model="numpy",
-            fastmath=_REORDER if reorder else False,
             forceinline=inline,
             no_cpython_wrapper=inline,
             no_cfunc_wrapper=True,

@@ -47,11 +47,8 @@ def fit(
         with cluster.connect(files, threads), progress_bar("Fitting") as progress:
             from covering_core.cluster.files import fit_files
 
-            paths, options = (
-                [str(Path(file).absolute()) for file in files],
-                reading.options(columns.target),
-            )
-            model = fit_files(paths, options, columns.roles(), recipe, seed, progress)
+            options = reading.options(columns.target)
+            model = fit_files(files, options, columns.roles(), recipe, seed, progress)
     else:
         labelled = columns.read(data, reading)
         with progress_bar("Fitting") as progress:
@@ -108,5 +105,4 @@ def predict(
     with cluster.connect(files, threads) as client:
         from covering_core.cluster.files import decide_files
 
-        paths = [str(Path(file).absolute()) for file in files]
-        write_frames(decide_files(client, functools.partial(decide, 1), paths), output)
+        write_frames(decide_files(client, functools.partial(decide, 1), files), output)

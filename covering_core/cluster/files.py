@@ -4,6 +4,7 @@ import contextlib
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -97,6 +98,11 @@ class _Reader:
         return match_labels(labels, classes.tolist())
 
 
+def _absolute(files: list[str]) -> list[str]:
+    """Workers have working folders of their own."""
+    return [str(Path(file).absolute()) for file in files]
+
+
 @contextlib.contextmanager
 def _naming(file: str) -> Iterator[None]:
     try:
@@ -126,7 +132,7 @@ def fit_files(
         attrs.evolve(roles, counters=counters),
         target,
     )
-    model = fit_on_cluster(reader, files, recipe, seed, progress)
+    model = fit_on_cluster(reader, _absolute(files), recipe, seed, progress)
     notice(f"The {len(files):,} files hold {model.origin.class_rows.sum():,} labelled rows.")
     return attrs.evolve(model, origin=attrs.evolve(model.origin, file_columns=first.names))
 
@@ -136,7 +142,7 @@ def decide_files(
 ) -> Iterator[pl.DataFrame]:
     """Each file's decisions, in order, with one file a worker under way."""
     shared, pending = client.submit(list, [decide], pure=False), deque[Any]()
-    for file in files:
+    for file in _absolute(files):
         pending.append(client.submit(_decide_file, shared, file, pure=False))
         if len(pending) > len(client.nthreads()):
             yield from pending.popleft().result()

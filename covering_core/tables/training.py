@@ -10,6 +10,7 @@ import polars as pl
 
 from covering_core.arrays import Floats
 from covering_core.errors import InputError, listing
+from covering_core.frames import Column
 from covering_core.labels import Target
 from covering_core.limits import MAX_CLASSES, refuse_past
 from covering_core.model import Model
@@ -19,7 +20,6 @@ from covering_core.tables.source import Batch, Source, notice
 
 _IDENTIFIER_ROWS = 20
 _COUNTS = "it counts the rows, like an identifier"
-Column = tuple[Floats, list[str] | None]
 
 
 @attrs.frozen

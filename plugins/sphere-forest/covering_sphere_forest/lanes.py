@@ -17,7 +17,6 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
 _numbers = itertools.count()
-Lanes = Any
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
