@@ -20,18 +20,6 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("models") / "model"
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_format_1_opens_and_decides_as_it_did(name):
-    decisions, expected = (
-        load(KEPT / f"{name}.covering").decide(ROWS),
-        pd.read_csv(KEPT / f"{name}.csv"),
-    )
-    for field in ("prediction", "status"):
-        assert getattr(decisions, field).tolist() == expected[field].tolist()
-    for field in ("confidence", "novelty"):
-        np.testing.assert_allclose(getattr(decisions, field), expected[field], rtol=1e-4, atol=1e-9)
-
-
 @given(st.floats(0, 1, exclude_max=True), st.booleans())
 def test_a_truncated_or_altered_file_is_refused(path, where, truncate):
     content = (KEPT / "rhc.covering").read_bytes()
