@@ -3,7 +3,38 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from covering_core.arrays import (
+from covering_core.data.scaling import robust_scaling
+from covering_core.interfaces.capabilities import (
+    HasClosest,
+    HasConflicts,
+    HasConsistentSubset,
+    HasImportances,
+    HasOutline,
+    HasReadableRegions,
+    HasRegions,
+    HasRepresentatives,
+    HasSurfaces,
+    OutOfFold,
+    VotesOutOfFold,
+)
+from covering_core.interfaces.counts import ClassCounts
+from covering_core.interfaces.cover import Cover
+from covering_core.interfaces.part import INTERFACE_VERSION, State, whole
+from covering_core.interfaces.rejection import (
+    LearnsOutOfFold,
+    Polled,
+    RejectionStrategy,
+    Reviewer,
+    Uncovered,
+)
+from covering_core.interfaces.shapes import Ball, Bounds, Box, Shape, Wording
+from covering_core.interfaces.splitter import Splitter, View
+from covering_core.interfaces.training import Context, TrainingData
+from covering_core.interfaces.tree import CoverTree, Nearest, depths_of, validate_parents
+from covering_core.interfaces.voter import Member, Vote, Voter
+from covering_core.parts.hookspecs import hookimpl
+from covering_core.parts.registry import register, unregister
+from covering_core.support.arrays import (
     Array,
     Bools,
     Floats,
@@ -16,32 +47,21 @@ from covering_core.arrays import (
     square_safe_unit,
     within,
 )
-from covering_core.committee import Member
-from covering_core.errors import (
+from covering_core.support.errors import (
     CoveringError,
     InputError,
     ModelFileError,
     OptionError,
     PluginError,
 )
-from covering_core.hookspecs import hookimpl
-from covering_core.interfaces.counts import ClassCounts
-from covering_core.interfaces.cover import Cover, CoverTree, Nearest, Vote
-from covering_core.interfaces.part import INTERFACE_VERSION, State, whole
-from covering_core.interfaces.rejection import RejectionStrategy, Uncovered
-from covering_core.interfaces.shapes import Ball, Box, Shape, Wording
-from covering_core.interfaces.splitter import Splitter, View
-from covering_core.interfaces.training import Context, TrainingData
-from covering_core.limits import require_memory
-from covering_core.registry import register, unregister
-from covering_core.scaling import robust_scaling
+from covering_core.support.limits import require_memory
 
 if TYPE_CHECKING:
-    from covering_core.compiling import kernel
-    from covering_core.duplicates import first_copies
     from covering_core.estimator import CoveringClassifier, Decisions, load
     from covering_core.explaining.explanation import Explanation
     from covering_core.explaining.rules import Rule, RuleSet
+    from covering_core.support.compiling import kernel
+    from covering_core.support.duplicates import first_copies
 
 # These wait until they are asked for, because they import numba or scikit-learn.
 _DEFERRED = {
@@ -50,8 +70,8 @@ _DEFERRED = {
     "Explanation": "explaining.explanation",
     "Rule": "explaining.rules",
     "RuleSet": "explaining.rules",
-    "first_copies": "duplicates",
-    "kernel": "compiling",
+    "first_copies": "support.duplicates",
+    "kernel": "support.compiling",
     "load": "estimator",
 }
 
@@ -60,6 +80,7 @@ __all__ = [
     "Array",
     "Ball",
     "Bools",
+    "Bounds",
     "Box",
     "ClassCounts",
     "Context",
@@ -70,14 +91,27 @@ __all__ = [
     "Decisions",
     "Explanation",
     "Floats",
+    "HasClosest",
+    "HasConflicts",
+    "HasConsistentSubset",
+    "HasImportances",
+    "HasOutline",
+    "HasReadableRegions",
+    "HasRegions",
+    "HasRepresentatives",
+    "HasSurfaces",
     "InputError",
     "Ints",
+    "LearnsOutOfFold",
     "Member",
     "ModelFileError",
     "Nearest",
     "OptionError",
+    "OutOfFold",
     "PluginError",
+    "Polled",
     "RejectionStrategy",
+    "Reviewer",
     "Rule",
     "RuleSet",
     "Shape",
@@ -87,7 +121,10 @@ __all__ = [
     "Uncovered",
     "View",
     "Vote",
+    "Voter",
+    "VotesOutOfFold",
     "Wording",
+    "depths_of",
     "even_sample",
     "first_copies",
     "first_float",
@@ -102,6 +139,7 @@ __all__ = [
     "robust_scaling",
     "square_safe_unit",
     "unregister",
+    "validate_parents",
     "whole",
     "within",
 ]

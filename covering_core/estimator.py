@@ -12,23 +12,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from covering_core.arrays import Array, Floats
-from covering_core.encoding import Encoder
-from covering_core.errors import InputError, OptionError
+from covering_core.data.encoding import Encoder
+from covering_core.data.frames import from_array, from_frame
+from covering_core.data.labels import Target
+from covering_core.data.table import Table
 from covering_core.explaining.explanation import Explanation, explain_rows
 from covering_core.explaining.importance import feature_importances
 from covering_core.explaining.rules import RuleSet, consistent_subset, rules_of
-from covering_core.fitting import fit_model
-from covering_core.frames import from_array, from_frame
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.rejection import RejectionStrategy
 from covering_core.interfaces.splitter import Splitter
-from covering_core.labels import Target
-from covering_core.model import STATUSES, Model
-from covering_core.recipe import DEFAULT_COVER, DEFAULT_REJECTION, DEFAULT_SCALING, Recipe
+from covering_core.model.fitted import STATUSES, Model
+from covering_core.model.fitting import fit_model
+from covering_core.parts.recipe import DEFAULT_COVER, DEFAULT_REJECTION, DEFAULT_SCALING, Recipe
 from covering_core.storage.model_file import load_model, save_model
-from covering_core.table import Table
-from covering_core.threads import thread_count
+from covering_core.support.arrays import Array, Floats
+from covering_core.support.errors import InputError, OptionError
+from covering_core.support.threads import thread_count
 
 
 @attrs.frozen(eq=False)
@@ -91,7 +91,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             seed = check_random_state(seed).randint(2**31 - 1)
         threads = thread_count(self.n_jobs)
         if _is_dask(X):
-            from covering_core.cluster.collections import fit_collection
+            from covering_core.distributed.collections import fit_collection
 
             return self._adopt(fit_collection(X, y, recipe, int(seed)))
         return self._adopt(fit_model(_table(X), _target(y), recipe, int(seed), threads))
@@ -113,7 +113,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         encoder = self._model().encoder
         if not _is_dask(X):
             return answer(_table(X, encoder))
-        from covering_core.cluster.collections import map_rows
+        from covering_core.distributed.collections import map_rows
 
         empties = answer(Table(np.empty((0, len(encoder.names)))))
         return map_rows(lambda block: answer(_table(block, encoder)), X, empties)

@@ -9,7 +9,7 @@ import typer
 
 from covering_core.cli import evaluating, inspecting, modelling, plugins
 from covering_core.cli.terminal import show_notices, tell
-from covering_core.errors import CoveringError
+from covering_core.support.errors import CoveringError
 
 app = typer.Typer(
     help="Classify table rows by the regions that hold them, and say when none does.",

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from covering_core.cli.options import (
+from covering_core.cli.flags import (
     Columns,
     Data,
     Jobs,
@@ -18,11 +18,11 @@ from covering_core.cli.options import (
     with_groups,
 )
 from covering_core.cli.terminal import percent, progress_bar, say, say_json, say_table
-from covering_core.errors import OptionError, listing
-from covering_core.plots.canvas import require_picture
-from covering_core.recipe import DEFAULT_SCALING
-from covering_core.scaling import require_scaling
-from covering_core.threads import thread_count
+from covering_core.data.scaling import require_scaling
+from covering_core.parts.recipe import DEFAULT_SCALING
+from covering_core.reporting.canvas import require_picture
+from covering_core.support.errors import OptionError, listing
+from covering_core.support.threads import thread_count
 
 Folds = Annotated[int, Option(min=2, help="Folds of cross-validation.")]
 Repeats = Annotated[int, Option(min=1, help="Times to repeat it, shuffled anew.")]
@@ -60,8 +60,8 @@ def evaluate(
         require_output(plot, data, model_path)
 
     from covering_core import evaluation
+    from covering_core.files.predicting import match_labels, read_test_table
     from covering_core.storage.model_file import load_model
-    from covering_core.tables.predicting import match_labels, read_test_table
 
     if model_path:
         model = load_model(model_path)
@@ -93,7 +93,7 @@ def evaluate(
         }
     (say_json if as_json else _say_report)(figures)
     if plot:
-        from covering_core.plots.evaluation import plot_evaluation
+        from covering_core.reporting.curves import plot_evaluation
 
         plot_evaluation(trials, figures, plot)
 

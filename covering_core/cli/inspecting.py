@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from covering_core.cli.options import (
+from covering_core.cli.flags import (
     DATA_HELP,
     Data,
     Ignore,
@@ -17,9 +17,9 @@ from covering_core.cli.options import (
     with_groups,
 )
 from covering_core.cli.terminal import percent, say, say_json, say_table
-from covering_core.errors import listing
-from covering_core.plots.canvas import require_picture
-from covering_core.threads import thread_count
+from covering_core.reporting.canvas import require_picture
+from covering_core.support.errors import listing
+from covering_core.support.threads import thread_count
 
 
 @with_groups
@@ -33,8 +33,8 @@ def explain(
 ) -> None:
     """Say why one row gets its answer."""
     from covering_core.explaining.explanation import explain_rows
+    from covering_core.files.predicting import read_row
     from covering_core.storage.model_file import load_model
-    from covering_core.tables.predicting import read_row
 
     model = load_model(model_path)
     (explanation,) = explain_rows(
@@ -82,9 +82,9 @@ def plot(
     require_picture(output)
     require_output(output, model_path, data)
 
-    from covering_core.plots.regions import choose_columns, plot_model
+    from covering_core.files.predicting import read_points
+    from covering_core.reporting.class_map import choose_columns, plot_model
     from covering_core.storage.model_file import load_model
-    from covering_core.tables.predicting import read_points
 
     model = load_model(model_path)
     columns = choose_columns(model, [given for given in (x, y) if given])
@@ -98,7 +98,7 @@ def plot(
 
 def info(model_path: ModelPath, as_json: Json = False) -> None:
     """Describe a saved model."""
-    from covering_core.evaluation import tree_size
+    from covering_core.evaluation.trials import tree_size
     from covering_core.explaining.importance import feature_importances
     from covering_core.storage.model_file import load_model
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from covering_core.cli.options import (
+from covering_core.cli.flags import (
     Cluster,
     Columns,
     Data,
@@ -20,8 +20,8 @@ from covering_core.cli.options import (
     with_groups,
 )
 from covering_core.cli.terminal import percent, progress_bar, tell
-from covering_core.paths import files_in
-from covering_core.threads import thread_count
+from covering_core.files.paths import files_in
+from covering_core.support.threads import thread_count
 
 
 @with_groups
@@ -40,12 +40,12 @@ def fit(
     files = files_in(data)
     require_output(output, *files)
 
-    from covering_core.fitting import fit_model
+    from covering_core.model.fitting import fit_model
     from covering_core.storage.model_file import save_model
 
     if cluster.scheduler:
         with cluster.connect(files, threads), progress_bar("Fitting") as progress:
-            from covering_core.cluster.files import fit_files
+            from covering_core.distributed.folders import fit_files
 
             options = reading.options(columns.target)
             model = fit_files(files, options, columns.roles(), recipe, seed, progress)
@@ -56,7 +56,7 @@ def fit(
                 fit_model(labelled.table, labelled.target, recipe, seed, threads, progress)
             )
         if recipe.splitter and recipe.cover.target_coverage is not None:
-            from covering_core.evaluation import combined_coverage
+            from covering_core.evaluation.trials import combined_coverage
 
             with progress_bar("Measuring coverage") as progress:
                 share = combined_coverage(
@@ -92,9 +92,9 @@ def predict(
     files = files_in(data)
     require_output(output, model_path, *files)
 
+    from covering_core.files.predicting import decided_frames
+    from covering_core.files.writing import write_frames
     from covering_core.storage.model_file import load_model
-    from covering_core.tables.predicting import decided_frames
-    from covering_core.tables.writing import write_frames
 
     model = load_model(model_path)
     decide = functools.partial(
@@ -103,6 +103,6 @@ def predict(
     if not cluster.scheduler:
         return write_frames((frame for file in files for frame in decide(threads, file)), output)
     with cluster.connect(files, threads) as client:
-        from covering_core.cluster.files import decide_files
+        from covering_core.distributed.folders import decide_files
 
         write_frames(decide_files(client, functools.partial(decide, 1), files), output)

@@ -9,12 +9,12 @@ from typing import Annotated, Any
 import attrs
 import typer
 
-from covering_core.cli.options import Json
+from covering_core.cli.flags import Json
 from covering_core.cli.terminal import say, say_json, tell
-from covering_core.errors import OptionError, listing
 from covering_core.interfaces.part import INTERFACE_VERSION
-from covering_core.registry import HOOKS, NAME, Entry, registry, resolve
-from covering_core.specs import option_text, option_types
+from covering_core.parts.options import option_text, option_types
+from covering_core.parts.registry import HOOKS, NAME, Entry, registry, resolve
+from covering_core.support.errors import OptionError, listing
 
 app = typer.Typer(rich_markup_mode=None)
 KINDS = [base.kind for base in HOOKS.values()]

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from covering_core.threads import Progress
+from covering_core.support.threads import Progress
 
 
 def printable(text: str) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from covering_core.arrays import Array, Floats
-from covering_core.contracts import call, checked
+from covering_core.data.table import Table
 from covering_core.explaining.rules import Rule, describe_regions
 from covering_core.explaining.wording import rounded
-from covering_core.model import COVERED, STATUSES, Model
-from covering_core.table import Table
+from covering_core.model.fitted import COVERED, STATUSES, Model
+from covering_core.parts.contracts import call, checked
+from covering_core.support.arrays import Array, Floats
 
 _FEW = 5
 

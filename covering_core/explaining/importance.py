@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from covering_core.arrays import Floats
-from covering_core.contracts import call, checked
-from covering_core.model import Model
+from covering_core.model.fitted import Model
+from covering_core.parts.contracts import call, checked
+from covering_core.support.arrays import Floats
 
 
 def feature_importances(model: Model) -> Floats:

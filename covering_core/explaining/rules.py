@@ -7,13 +7,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from covering_core.arrays import Array
-from covering_core.contracts import broken, call
-from covering_core.encoding import Encoder
-from covering_core.errors import OptionError
+from covering_core.data.encoding import Encoder
 from covering_core.explaining.wording import ViewWording
 from covering_core.interfaces.shapes import Shape
-from covering_core.model import Model
+from covering_core.model.fitted import Model
+from covering_core.parts.contracts import broken, call
+from covering_core.support.arrays import Array
+from covering_core.support.errors import OptionError
 
 SUMMARY_RULES = 20
 

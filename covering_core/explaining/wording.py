@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 import attrs
 import numpy as np
 
-from covering_core.arrays import LARGEST, Array, Floats, first_float
-from covering_core.encoding import MISSING, Encoder
-from covering_core.errors import listing
+from covering_core.data.encoding import MISSING, Encoder
 from covering_core.interfaces.shapes import Ball, Box, Shape
+from covering_core.support.arrays import LARGEST, Array, Floats, first_float
+from covering_core.support.errors import listing
 
 Spans = list[tuple[float, float]]
 """Closed intervals of one column, ascending."""

@@ -7,7 +7,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from covering_core.arrays import Array, Bools, Floats, Ints, is_offsets, require, within
+from covering_core.support.arrays import Array, Bools, Floats, Ints, is_offsets, require, within
 
 
 @attrs.frozen(eq=False)

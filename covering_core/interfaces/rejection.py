@@ -1,40 +1,48 @@
-"""Rejection strategies: what becomes of the rows that no region holds."""
+"""Rejection strategies: what becomes of the rows that no region holds, or of every row."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import attrs
+import numpy as np
 
-from covering_core.arrays import Floats
 from covering_core.interfaces.part import Part, State
 from covering_core.interfaces.training import TrainingData
+from covering_core.interfaces.voter import Member
+from covering_core.support.arrays import Array, Bools, Floats, Ints
 
-if TYPE_CHECKING:
-    from covering_core.committee import Committee, Member
 
-
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, kw_only=True)
 class Uncovered:
-    """A batch of uncovered rows, and what the trees can say of them on request."""
+    """A batch of uncovered rows, and what the voters can say of them on request."""
 
     X: Floats
     n_classes: int
-    _committee: "Committee"
-    _oddness: Floats
+    members: Sequence[Member]
+    """Each view's voter as ``tree``, with ``view(X)`` to pick the columns that it knows."""
+    nearest_vote: Callable[[], Floats]
+    """Gives the class weights when every view votes with its best guess."""
+    novelty: Callable[[], Floats]
+    """Gives the novelty that users see for these rows."""
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Polled:
+    """A batch of rows, covered or not, with the answers that they would get."""
+
+    X: Floats
+    weights: Floats
+    """Rows by classes: each row's probabilities."""
+    labels: Array
+    """The class that each row would be given."""
+    covered: Bools
+    novelty: Floats
 
     @property
-    def members(self) -> Sequence["Member"]:
-        """Each view's ``tree``, with ``view(X)`` to pick the columns that it knows."""
-        return self._committee.members
-
-    def nearest_vote(self) -> Floats:
-        """Class weights when every view votes with its holding or nearest region."""
-        return self._committee.guess(self.X)
-
-    def novelty(self) -> Floats:
-        """The novelty that users see for these rows."""
-        return self._committee.novelty(self.X, self._oddness)
+    def confidence(self) -> Floats:
+        """The probability of each row's label."""
+        return np.asarray(self.weights[np.arange(len(self.labels)), self.labels])
 
 
 class RejectionStrategy(Part):
@@ -44,20 +52,20 @@ class RejectionStrategy(Part):
 
     @property
     def can_abstain(self) -> bool:
-        """Whether ``weigh`` may leave a row with no label."""
+        """Whether it may leave a row with no label."""
         return True
 
     @property
     def follows_nearest(self) -> bool:
-        """Whether ``weigh`` is always ``nearest_vote``, so labels need no test of coverage."""
+        """Whether its answer is always ``nearest_vote``, so labels need no test of coverage."""
         return False
 
-    def fit(self, data: TrainingData, members: Sequence["Member"]) -> State | None:
-        """Learn what ``weigh`` needs from the training rows and the grown trees, if anything."""
+    def fit(self, data: TrainingData, members: Sequence[Member]) -> State | None:
+        """Learn what ``weigh`` needs from the training rows and the voters, if anything."""
         return None
 
     def state_class(self) -> type[State] | None:
-        """The class that ``fit`` returns."""
+        """The class of what it learns."""
         return None
 
     @abstractmethod
@@ -67,3 +75,23 @@ class RejectionStrategy(Part):
     def evidence(self, x: Floats, state: Any) -> Floats | None:
         """For explanations: input columns by classes, the weights from each column of ``x``."""
         return None
+
+
+class Reviewer(RejectionStrategy):
+    """A strategy that sees every row, and has the last word on it."""
+
+    def weigh(self, rows: Uncovered, state: Any) -> Floats:
+        """What an uncovered row brings to its review: by default, the voters' best guess."""
+        return rows.nearest_vote()
+
+    @abstractmethod
+    def review(self, rows: Polled, state: Any) -> Floats:
+        """The final class weights of all rows. A row of zeros abstains."""
+
+
+@runtime_checkable
+class LearnsOutOfFold(Protocol):
+    """A strategy that learns from how the cover does on rows that it has not seen."""
+
+    def fit_out_of_fold(self, rows: Polled, y: Ints) -> State:
+        """Called in place of ``fit``, with out-of-fold votes and the true classes."""

@@ -1,12 +1,25 @@
-"""The shapes of regions, in encoded units, and how each one is put into words."""
+"""The shapes of regions, in encoded units. Each one describes and draws itself."""
 
+import math
 from abc import ABC, abstractmethod
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import attrs
 import numpy as np
 
-from covering_core.arrays import Array, Bools, Floats
+from covering_core.support.arrays import LARGEST, Array, Bools, Floats
+
+Spans = list[tuple[float, float]]
+"""Closed intervals of one column, ascending."""
+
+
+class Bounds(NamedTuple):
+    """A shape that limits each column on its own."""
+
+    spans: dict[int, Spans]
+    """The values that it allows in each column that it limits."""
+    exact: bool
+    """Whether those agree with ``contains`` to the last float, and so deserve all their digits."""
 
 
 class Wording(Protocol):
@@ -45,6 +58,17 @@ class Shape(ABC):
         """A point that stands for the shape."""
         return self.closest(np.zeros(n_columns))
 
+    def bounds(self) -> Bounds | None:
+        """The shape as limits on single columns, if it is that. Rules merge those of a lineage."""
+        return None
+
+    def section(self, anchor: Floats, axes: list[int]) -> Floats | None:
+        """For plots: the corners, in turn, of its cut by the plane of two ``axes`` through a row.
+
+        None if it misses the plane, or cannot be drawn.
+        """
+        return None
+
 
 @attrs.frozen(eq=False)
 class Box(Shape):
@@ -61,6 +85,16 @@ class Box(Shape):
 
     def middle(self, n_columns: int) -> Floats:
         return self.low / 2 + self.high / 2
+
+    def bounds(self) -> Bounds:
+        ends = enumerate(zip(self.low.tolist(), self.high.tolist(), strict=True))
+        return Bounds({at: [span] for at, span in ends if span != (-LARGEST, LARGEST)}, exact=True)
+
+    def section(self, anchor: Floats, axes: list[int]) -> Floats | None:
+        if not np.delete((self.low <= anchor) & (anchor <= self.high), axes).all():
+            return None
+        (left, bottom), (right, top) = self.low[axes], self.high[axes]
+        return np.array([[left, bottom], [right, bottom], [right, top], [left, top]])
 
     def describe(self, wording: Wording) -> str:
         return ", ".join(
@@ -116,6 +150,25 @@ class Ball(Shape):
         point = np.zeros(n_columns)
         point[self.columns] = self.centre
         return point
+
+    def bounds(self) -> Bounds | None:
+        if len(self.columns) > 1:
+            return None
+        centre, radius = float(self.centre[0]), float(self.radii[0])
+        low, high = centre - radius, centre + radius
+        spans = [(low, high)] if self.inside else [(-math.inf, low), (high, math.inf)]
+        return Bounds({int(self.columns[0]): spans}, exact=False)
+
+    def section(self, anchor: Floats, axes: list[int]) -> Floats | None:
+        if not (np.isin(axes, self.columns).all() and self.radii.all()):
+            return None
+        drawn = [self.columns.tolist().index(axis) for axis in axes]
+        room = 1 - (np.delete((anchor[self.columns] - self.centre) / self.radii, drawn) ** 2).sum()
+        if room <= 0:
+            return None
+        angles = np.linspace(0, 2 * np.pi, 96, endpoint=False)
+        circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        return np.asarray(self.centre[drawn] + circle * self.radii[drawn] * room**0.5)
 
     def describe(self, wording: Wording) -> str:
         terms = (

@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import attrs
 
-from covering_core.arrays import Array
 from covering_core.interfaces.part import Part
 from covering_core.interfaces.training import Context, TrainingData
+from covering_core.support.arrays import Array
 
 
 @attrs.frozen(eq=False)

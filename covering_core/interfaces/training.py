@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from covering_core.arrays import Bools, Floats, Ints
-from covering_core.threads import Item, Progress, Result, run_each
+from covering_core.support.arrays import Bools, Floats, Ints
+from covering_core.support.threads import Item, Progress, Result, run_each
 
 
 @attrs.frozen(eq=False)

@@ -9,9 +9,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from covering_core.arrays import Array
-from covering_core.atomic import replacing
-from covering_core.errors import ModelFileError
+from covering_core.support.arrays import Array
+from covering_core.support.atomic import replacing
+from covering_core.support.errors import ModelFileError
 
 FORMAT_VERSION = 1
 _KEY = "covering"

@@ -12,7 +12,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from covering_core.arrays import Array, require, within
+from covering_core.support.arrays import Array, require, within
 
 _ARRAY = "$array"
 

@@ -6,17 +6,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from covering_core.arrays import Array, Ints, require, within
-from covering_core.committee import Committee, Member
-from covering_core.encoding import Encoder
-from covering_core.errors import ModelFileError, OptionError, PluginError
+from covering_core.data.encoding import Encoder
+from covering_core.data.labels import StoredClasses
 from covering_core.interfaces.part import Part, State
-from covering_core.labels import StoredClasses
-from covering_core.model import Model, Origin
-from covering_core.recipe import Recipe
-from covering_core.registry import registry
-from covering_core.specs import build_part, spec_of
+from covering_core.model.committee import Committee, Member
+from covering_core.model.fitted import Model, Origin
+from covering_core.parts.options import build_part, spec_of
+from covering_core.parts.recipe import Recipe
+from covering_core.parts.registry import registry
 from covering_core.storage import container, fields
+from covering_core.support.arrays import Array, Ints, require, within
+from covering_core.support.errors import ModelFileError, OptionError, PluginError
 
 
 @attrs.frozen

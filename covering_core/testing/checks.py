@@ -9,22 +9,22 @@ from typing import Any
 import attrs
 import numpy as np
 
-from covering_core.arrays import Floats
-from covering_core.contracts import checked
+from covering_core.data.labels import Target
+from covering_core.data.table import Table
 from covering_core.explaining.explanation import explain_rows
 from covering_core.explaining.importance import feature_importances
 from covering_core.explaining.rules import rules_of
-from covering_core.fitting import fit_model, fit_strategy, grow_members, training_data
-from covering_core.interfaces.cover import CoverTree
 from covering_core.interfaces.part import Part
 from covering_core.interfaces.rejection import Uncovered
 from covering_core.interfaces.training import Context
-from covering_core.labels import Target
-from covering_core.model import Verdicts
-from covering_core.registry import registry
+from covering_core.interfaces.tree import CoverTree
+from covering_core.model.fitted import Verdicts
+from covering_core.model.fitting import fit_model, fit_strategy, grow_members, training_data
+from covering_core.parts.contracts import checked
+from covering_core.parts.registry import registry
 from covering_core.storage.model_file import load_model, save_model
-from covering_core.table import Table
-from covering_core.testing.trials import (
+from covering_core.support.arrays import Floats
+from covering_core.testing.examples import (
     DEGENERATE,
     decided,
     difference,

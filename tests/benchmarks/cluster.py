@@ -15,7 +15,7 @@ from common import duration, ours, publish, read, split
 from distributed import Client, LocalCluster
 from speed import COVERING, peak_megabytes
 
-from covering_core.samples import spirals
+from covering_core.files.samples import spirals
 
 PAGE = "dask.md"
 WORKER_MEMORY, WORKERS, COLUMNS, FILE_ROWS = 600_000_000, 2, 40, 100_000

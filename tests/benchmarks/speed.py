@@ -30,7 +30,7 @@ from common import (
 from sklearn.tree import DecisionTreeClassifier
 
 from covering_core import load
-from covering_core.samples import spirals
+from covering_core.files.samples import spirals
 
 PAGE = "speed.md"
 COVERING = str(Path(sys.executable).with_name("covering"))

@@ -1,0 +1,171 @@
+"""The arguments and options that several commands share."""
+
+import dataclasses
+import functools
+import importlib.util
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from covering_core.parts.recipe import DEFAULT_COVER, DEFAULT_REJECTION, DEFAULT_SCALING, Recipe
+from covering_core.support.errors import OptionError
+
+if TYPE_CHECKING:
+    from covering_core.files.labelled import Labelled, Roles
+    from covering_core.files.source import ReadOptions
+
+DATA_HELP = "A file, - for standard input, or sample:wine, iris, breast-cancer, digits or spirals."
+Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP)]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+Jobs = Annotated[int, Option(metavar="N", help="Threads; -1 is every core.")]
+Scaling = Annotated[str, Option(metavar="NAME", help="robust, minmax, max or none.")]
+Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
+
+
+@dataclasses.dataclass
+class Reading:
+    """How to read DATA, where the file does not tell."""
+
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="csv, parquet, xlsx, arff or libsvm.")
+    ] = None
+    delimiter: Annotated[
+        str | None, Option(metavar="CHAR", help="One character, tab or blanks.")
+    ] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or cp1252.")] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row holds names.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: . or ,")] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
+
+    def options(self, *expected: str | None) -> "ReadOptions":
+        from covering_core.files.source import ReadOptions
+
+        names = tuple(name for name in expected if name and name.lower() != "last")
+        return ReadOptions(**dataclasses.asdict(self), expected=names)
+
+
+@dataclasses.dataclass
+class Columns:
+    """What the columns of DATA are for."""
+
+    target: Annotated[
+        str | None,
+        Option(metavar="COL", help="The column to predict: a name, a position from 1, or last."),
+    ] = None
+    ignore: Ignore = None
+    categorical: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="Read a column as categories, exactly as typed. Repeatable."),
+    ] = None
+    keep_identifiers: Annotated[
+        bool, Option("--keep-identifiers", help="Keep columns that look like identifiers.")
+    ] = False
+
+    def roles(self) -> "Roles":
+        from covering_core.files.labelled import Roles
+
+        return Roles(self.target, self.ignore or (), self.categorical or (), self.keep_identifiers)
+
+    def read(self, data: str, reading: Reading) -> "Labelled":
+        from covering_core.files.labelled import read_labelled
+        from covering_core.files.opening import open_source
+
+        with open_source(data, reading.options(self.target)) as source:
+            return read_labelled(source, self.roles())
+
+
+@dataclasses.dataclass
+class Parts:
+    """The parts of a model."""
+
+    cover: Annotated[
+        str, Option(metavar="SPEC", help="name or name:key=value,... See `covering plugins`.")
+    ] = DEFAULT_COVER
+    splitter: Annotated[
+        str, Option(metavar="SPEC", help="Cuts the table into views that vote.")
+    ] = "none"
+    rejection: Annotated[
+        str, Option(metavar="SPEC", help="Decides the rows that no region holds.")
+    ] = DEFAULT_REJECTION
+    scaling: Scaling = DEFAULT_SCALING
+
+    def recipe(self) -> Recipe:
+        return Recipe.of(**dataclasses.asdict(self))
+
+
+@dataclasses.dataclass
+class Cluster:
+    """Where the work runs."""
+
+    scheduler: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS",
+            help="Run on Dask: local, or a scheduler's address. DATA may be a folder or glob.",
+        ),
+    ] = None
+    worker_memory: Annotated[
+        str, Option(metavar="SIZE", help="For each of --jobs local workers, such as 2GB.")
+    ] = "auto"
+
+    def connect(self, files: list[str], workers: int) -> Any:
+        """A context that gives a client."""
+        if importlib.util.find_spec("distributed") is None:
+            raise OptionError(
+                "--scheduler needs Dask; install covering with its extra: covering[dask]"
+            )
+        if not all(Path(file).is_file() for file in files):
+            raise OptionError(f"--scheduler needs files that every worker can open, not {files[0]}")
+        from covering_core.distributed.folders import connected
+
+        return connected(self.scheduler or "local", workers, self.worker_memory)
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer each dataclass parameter as the options that are its fields."""
+    groups: dict[str, Any] = {}
+    flat: list[inspect.Parameter] = []
+    for parameter in inspect.signature(command).parameters.values():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[parameter.name] = parameter.annotation
+            flat += inspect.signature(groups[parameter.name]).parameters.values()
+        else:
+            flat.append(parameter)
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        built = {
+            name: group(
+                **{field.name: values.pop(field.name) for field in dataclasses.fields(group)}
+            )
+            for name, group in groups.items()
+        }
+        command(**values, **built)
+
+    run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat]
+    )
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run
+
+
+def require_output(output: Path | None, *inputs: str | Path | None) -> None:
+    """Refuse, before any work, an output that cannot be written or that is also an input."""
+    if output is None:
+        return
+    if output.is_dir() or not output.parent.is_dir():
+        raise OptionError(f"cannot write {output}: give a file in a folder that exists")
+    for given in filter(None, inputs):
+        if output.is_file() and (given == "-" or Path(given).exists()):
+            read = os.fstat(sys.stdin.fileno()) if given == "-" else Path(given).stat()
+            if os.path.samestat(read, output.stat()):
+                raise OptionError(f"the output {output} is also an input; choose another path")

@@ -1,0 +1,1 @@
+"""From the user's cells to the matrix and class codes that parts see."""

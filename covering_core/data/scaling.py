@@ -1,0 +1,72 @@
+"""Choosing each numeric column's fill value, offset and scale."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covering_core.support.arrays import LARGEST, Floats
+from covering_core.support.errors import OptionError, listing
+
+SCALINGS = ("robust", "minmax", "max", "none")
+
+
+class Summary(NamedTuple):
+    """Order statistics of each column, with zeros where it has no value at all."""
+
+    median: Floats
+    bulk_low: Floats
+    bulk_high: Floats
+
+
+def summarise(sample: Floats) -> Summary:
+    """The median, and the bulk: all but 1% at each end, and at least all but the extremes.
+
+    Where the bulk is a single value, it widens to everything but the two extremes.
+    """
+    ordered = np.array(sample.T, order="C")
+    ordered.sort(axis=1)
+    last = ordered.shape[1] - 1 - np.isnan(ordered).sum(axis=1)
+
+    def at(ranks: Floats) -> Floats:
+        return np.nan_to_num(ordered[np.arange(len(ordered)), ranks.astype(np.intp)], nan=0.0)
+
+    trim = np.where(last >= 3, np.ceil(last / 100), 0)
+    trim = np.where(at(trim) == at(last - trim), np.minimum(trim, 1), trim)
+    lower, upper = at(last // 2), at((last + 1) // 2)
+    return Summary(
+        np.where(lower == upper, lower, lower / 2 + upper / 2), at(trim), at(last - trim)
+    )
+
+
+def require_scaling(name: str) -> str:
+    """The name of a known scaling."""
+    if name not in SCALINGS:
+        raise OptionError(f"there is no scaling named {name!r}; choose from {listing(SCALINGS)}")
+    return name
+
+
+def offset_and_scale(
+    scaling: str, summary: Summary, low: Floats, high: Floats
+) -> tuple[Floats, Floats]:
+    """``(x - offset) / scale`` for columns whose values run from ``low`` to ``high``."""
+    if scaling == "none":
+        return np.zeros_like(low), np.ones_like(low)
+    if scaling == "max":
+        start, end = np.zeros_like(low), np.maximum(np.abs(low), np.abs(high))
+    else:
+        use_bulk = (summary.bulk_high > summary.bulk_low) & (scaling == "robust")
+        start = np.where(use_bulk, summary.bulk_low, low)
+        end = np.where(use_bulk, summary.bulk_high, high)
+    with np.errstate(over="ignore"):
+        scale = np.where(end > start, np.minimum(end - start, LARGEST), 1.0)
+    # A narrow bulk must not blow the extremes up past the largest float, where they would merge.
+    farthest = np.maximum(high / 4 - start / 4, start / 4 - low / 4)
+    return start, np.maximum(scale, farthest / (LARGEST / 8))
+
+
+def robust_scaling(sample: Floats) -> tuple[Floats, Floats]:
+    """Each column's median and the span of its bulk, for a part that needs units of its own."""
+    summary = summarise(sample)
+    return summary.median, offset_and_scale(
+        "robust", summary, sample.min(axis=0), sample.max(axis=0)
+    )[1]

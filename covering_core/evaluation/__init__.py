@@ -1,0 +1,1 @@
+"""Measuring recipes and models on rows whose classes are known."""

@@ -1,0 +1,99 @@
+"""Every sensible combination of the installed parts on the same folds, and a yardstick."""
+
+import itertools
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from covering_core.data.encoding import Encoder
+from covering_core.data.labels import Target
+from covering_core.data.table import Table
+from covering_core.evaluation.trials import Fold, cross_validate, report
+from covering_core.parts.recipe import Recipe
+from covering_core.parts.registry import registry
+from covering_core.support.threads import Progress
+
+_FIGURES = ("accuracy", "coverage", "regions", "fit_seconds", "decide_seconds")
+
+
+def combinations() -> list[tuple[str, str, str]]:
+    """Cover, splitter and strategy. A cover that is already an ensemble gets no splitter."""
+    parts = [entry.part for entry in registry().entries]
+    covers, splitters, strategies = (
+        sorted({part.name for part in parts if part.kind == kind})
+        for kind in ("cover", "splitter", "rejection")
+    )
+    ensembles = {part.name for part in parts if getattr(part, "is_ensemble", False)}
+    every = itertools.product(covers, ["none", *splitters], strategies)
+    return [names for names in every if names[1] == "none" or names[0] not in ensembles]
+
+
+def compare(
+    table: Table,
+    target: Target,
+    folds: Sequence[Fold],
+    scaling: str,
+    seed: int,
+    threads: int,
+    progress: Progress,
+) -> list[dict[str, Any]]:
+    """A row of figures for each combination, the most accurate first and any failures last."""
+    rows: list[dict[str, Any]] = []
+    choices = combinations()
+    for names in choices:
+        row: dict[str, Any] = dict(zip(("cover", "splitter", "rejection"), names, strict=True))
+        try:
+            recipe = Recipe.of(*names, scaling)
+            # One small fit first, so that compiling is not timed.
+            few = [(folds[0][0][:64], folds[0][1][:64])]
+            cross_validate(table, target, recipe, few, recall=False)
+            trials = cross_validate(
+                table,
+                target,
+                recipe,
+                folds,
+                seed,
+                threads,
+                lambda done: progress((len(rows) + done) / (len(choices) + 1)),
+                recall=False,
+            )
+            figures = report(trials, target.classes.tolist())
+            times = np.array([(each.fit_seconds, each.decide_seconds) for each in trials]).mean(
+                axis=0
+            )
+            size = figures["regions"] * trials[0].views
+            values = figures["accuracy"], figures["coverage"], size, *times.tolist()
+            row |= dict(zip(_FIGURES, values, strict=True)) | {"error": None}
+        except Exception as error:  # a stranger's part must not cost the other rows
+            row |= dict.fromkeys(_FIGURES) | {"error": str(error) or type(error).__name__}
+        rows.append(row)
+    rows.append(_yardstick(table, target, folds, seed, threads))
+    return sorted(rows, key=lambda row: (row["error"] is not None, -(row["accuracy"] or 0)))
+
+
+def _yardstick(
+    table: Table, target: Target, folds: Sequence[Fold], seed: int, threads: int
+) -> dict[str, Any]:
+    from sklearn.ensemble import RandomForestClassifier
+
+    right, measured = 0, []
+    for train, test in folds:
+        encoder = Encoder.fit(table.take(train), "robust")
+        X = np.clip(encoder.encode_all(table, threads).X, -1e30, 1e30)  # it works in float32
+        started = time.perf_counter()
+        forest = RandomForestClassifier(n_jobs=threads, random_state=seed).fit(
+            X[train], target.codes[train]
+        )
+        fitted = time.perf_counter()
+        right += int((forest.predict(X[test]) == target.codes[test]).sum())
+        nodes = sum(tree.tree_.node_count for tree in forest.estimators_)
+        measured.append((nodes, fitted - started, time.perf_counter() - fitted))
+    figures = [
+        right / sum(len(test) for _, test in folds),
+        None,
+        *np.mean(measured, axis=0).tolist(),
+    ]
+    names = {"cover": "random forest (yardstick)", "splitter": None, "rejection": None}
+    return names | dict(zip(_FIGURES, figures, strict=True)) | {"error": None}

@@ -1,0 +1,94 @@
+"""What every format's reader gives: named columns of cells, a batch at a time."""
+
+import logging
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+import polars as pl
+
+from covering_core.data.table import match_texts
+from covering_core.support.arrays import Array
+from covering_core.support.errors import InputError, listing
+from covering_core.support.limits import require_memory
+
+BATCH_CELLS = 1 << 19
+
+notice = logging.getLogger("covering").info
+
+
+@attrs.frozen
+class ReadOptions:
+    """What settles an ambiguous file. None leaves it to the file."""
+
+    format: str | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    expected: tuple[str, ...] = ()
+    """Column names that the caller will look for. A row that has them is a header."""
+
+
+class Batch(NamedTuple):
+    """Rows of a source. Text cells are unpadded, and other cells keep their file's type."""
+
+    cells: pl.DataFrame
+    places: Array
+    """Each row's line or row number, for messages."""
+
+    def take(self, rows: Array) -> "Batch":
+        return Batch(self.cells[rows], self.places[rows])
+
+
+@attrs.frozen
+class Source:
+    """An open table, to be read once."""
+
+    names: tuple[str, ...]
+    batches: Iterator[Batch]
+    named: bool = True
+    """False if the file has no header, and the names are made up."""
+    place: str = "row"
+    """What ``Batch.places`` counts."""
+    decimal: str | None = None
+    """The decimal mark, if the file or the user has shown it."""
+    target: str | None = None
+    """The target, where the format names one."""
+    declared_text: frozenset[str] = frozenset()
+    """Columns that the format declares to be categories."""
+
+    def at_least_one_batch(self) -> Iterator[Batch]:
+        """The batches, or an empty one if there are none."""
+        empty = pl.DataFrame(schema=dict.fromkeys(self.names, pl.String))
+        yield next(self.batches, Batch(empty, np.empty(0, np.int64)))
+        yield from self.batches
+
+    def read_all(self) -> Batch:
+        """Every row, unless it becomes plain on the way that their typed copies will not fit."""
+        batches, held = [], 0
+        for batch in self.at_least_one_batch():
+            batches.append(batch)
+            held += 16 * batch.cells.height * batch.cells.width
+            require_memory(
+                held, "holding this table", "use fewer rows, or fit with --scheduler local"
+            )
+        cells, places = zip(*batches, strict=True)
+        return Batch(pl.concat(cells), np.concatenate(places))
+
+    def column(self, given: str) -> str:
+        """The column that a user means by a name, a position from 1, or ``last``."""
+        (at,) = match_texts([given], self.names)
+        if at >= 0:
+            return self.names[int(at)]
+        if given.strip().lower() == "last":
+            return self.names[-1]
+        if given.isdecimal() and 1 <= int(given) <= len(self.names):
+            return self.names[int(given) - 1]
+        known = listing(map(repr, self.names)) if self.named else "no header"
+        raise InputError(
+            f"there is no column {given!r}; the data has {known}. "
+            f"Give a name, a position from 1 to {len(self.names)}, or 'last'"
+        )

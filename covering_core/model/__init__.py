@@ -1,0 +1,1 @@
+"""Fitting, voting and deciding."""

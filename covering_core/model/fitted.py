@@ -1,0 +1,170 @@
+"""A fitted model: the one thing behind the estimator and the CLI."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from covering_core.data.encoding import Encoded, Encoder
+from covering_core.data.table import Table
+from covering_core.interfaces.part import State
+from covering_core.model.committee import Committee
+from covering_core.parts.contracts import broken, call, checked
+from covering_core.parts.recipe import Recipe
+from covering_core.support.arrays import Array, Bools, Floats, Ints, require, within
+from covering_core.support.threads import row_blocks, run_each
+
+STATUSES = ("covered", "fallback", "rejected")
+COVERED, FALLBACK, REJECTED = range(3)
+
+
+@attrs.frozen(eq=False)
+class Origin:
+    """What a model remembers of its training table."""
+
+    target: str | None
+    class_rows: Array
+    """The number of training rows of each class."""
+    seed: int
+    file_columns: tuple[str, ...] = ()
+    """All columns of the training file, by which a later file with no header is read."""
+    skipped_rows: tuple[int, ...] = ()
+    """The training file's rows, from 0, that were left out."""
+    reject_label: Any = None
+    """The estimator's, if it was given one."""
+
+    def validate(self, n_classes: int) -> None:
+        """Raise ValueError if what was read from a file is inconsistent."""
+        rows = self.class_rows
+        require(rows.shape == (n_classes,) and rows.dtype.kind == "i", "a row count a class")
+        require(within(rows, 0, 2**48) and rows.any(), "some training rows")
+
+
+class Verdicts(NamedTuple):
+    """Decided rows, in codes."""
+
+    codes: Ints
+    """The class, or -1 when rejected."""
+    status: Array
+    """A position in ``STATUSES``."""
+    confidence: Floats
+    novelty: Floats
+    probabilities: Floats
+    """Rows by classes; no columns unless they were asked for."""
+
+
+@attrs.frozen(eq=False)
+class Model:
+    """Encodes rows, polls the trees, and hands the uncovered rows to the strategy."""
+
+    recipe: Recipe
+    encoder: Encoder
+    classes: Array
+    committee: Committee
+    rejection_state: State | None
+    origin: Origin
+
+    @cached_property
+    def prior(self) -> Floats:
+        """The share of each class in training."""
+        return np.asarray(self.origin.class_rows / self.origin.class_rows.sum())
+
+    @property
+    def is_ensemble(self) -> bool:
+        """Whether many trees vote on each row."""
+        return self.recipe.cover.is_ensemble or len(self.committee.members) > 1
+
+    @cached_property
+    def _coverage_is_moot(self) -> bool:
+        """Whether a row gets the same weights covered or not, so that nobody need check."""
+        return self.recipe.rejection.follows_nearest and len(self.committee.members) == 1
+
+    def predict(self, table: Table, labels: Array, threads: int = 1) -> Array:
+        """Each row's entry of ``labels``: one a class and, if rows can be rejected, a last one."""
+        predictions = np.empty(len(table), labels.dtype)
+
+        def predict_block(rows: slice, block: Encoded) -> None:
+            if self._coverage_is_moot:
+                codes = self.committee.classify(block.X)
+            else:
+                codes = _heaviest(*self._weigh(block)[:2])
+            labels.take(codes, out=predictions[rows], mode="wrap")
+
+        self._each_block(table, predict_block, threads)
+        return predictions
+
+    def probabilities(self, table: Table, threads: int = 1) -> Floats:
+        """Each row's class probabilities; the prior where it is rejected."""
+        probabilities = np.empty((len(table), len(self.classes)))
+
+        def weigh_block(rows: slice, block: Encoded) -> None:
+            moot = self._coverage_is_moot
+            probabilities[rows] = self.committee.guess(block.X) if moot else self._weigh(block)[0]
+
+        self._each_block(table, weigh_block, threads)
+        return probabilities
+
+    def decide(self, table: Table, threads: int = 1, *, probabilities: bool = False) -> Verdicts:
+        """Each row's class, status, confidence and novelty."""
+        n_rows = len(table)
+        out = Verdicts(
+            np.empty(n_rows, np.int32),
+            np.empty(n_rows, np.int8),
+            np.empty(n_rows),
+            np.empty(n_rows),
+            np.empty((n_rows, len(self.classes) if probabilities else 0)),
+        )
+
+        def decide_block(rows: slice, block: Encoded) -> None:
+            weights, status, novelty = self._weigh(block, with_novelty=True)
+            codes = _heaviest(weights, status)
+            out.codes[rows], out.status[rows], out.novelty[rows] = codes, status, novelty
+            out.confidence[rows] = np.where(
+                codes < 0, np.nan, weights[np.arange(len(codes)), codes]
+            )
+            if probabilities:
+                out.probabilities[rows] = weights
+
+        self._each_block(table, decide_block, threads)
+        return out
+
+    def _each_block(
+        self, table: Table, work: Callable[[slice, Encoded], None], threads: int
+    ) -> None:
+        recoding = self.encoder.recoding(table)
+        blocks = row_blocks(len(table), self.encoder.width + len(self.classes), threads)
+        run_each(
+            lambda rows: work(rows, self.encoder.encode(table, rows, recoding)), blocks, threads
+        )
+
+    def _weigh(
+        self, block: Encoded, *, with_novelty: bool = False
+    ) -> tuple[Floats, Array, Floats | None]:
+        weights, covered, novelty = self.committee.poll(*block, with_novelty=with_novelty)
+        status = np.full(len(covered), COVERED, np.int8)
+        uncovered = np.flatnonzero(~covered)
+        if uncovered.size:
+            weights[uncovered], answered = self.fall_back(block, uncovered)
+            status[uncovered] = np.where(answered, FALLBACK, REJECTED)
+        return weights, status, novelty
+
+    def fall_back(self, block: Encoded, rows: Array) -> tuple[Floats, Bools]:
+        """The strategy's probabilities for these rows, and whether it answered for each."""
+        strategy, shape = self.recipe.rejection, (len(rows), len(self.classes))
+        uncovered = self.committee.uncovered(block.X[rows], block.oddness[rows])
+        weights = call(strategy, strategy.weigh, uncovered, self.rejection_state)
+        weights = checked(strategy, "weigh's result", weights, "biuf", shape, (0, np.inf))
+        sums = weights.sum(axis=1, dtype=np.float64)
+        answered = sums > 0
+        if not (strategy.can_abstain or answered.all()):
+            raise broken(strategy, "weigh abstained, although can_abstain is false")
+        # Shares are left alone: dividing by a rounded 1 could make or break a tie.
+        shares = weights / np.where(answered & (np.abs(sums - 1) > 1e-9), sums, 1.0)[:, None]
+        shares[~answered] = self.prior
+        return shares, answered
+
+
+def _heaviest(weights: Floats, status: Array) -> Array:
+    return np.where(status == REJECTED, -1, weights.argmax(axis=1))

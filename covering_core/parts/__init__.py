@@ -1,0 +1,1 @@
+"""How parts are found, named, configured and held to their contracts."""

@@ -1,0 +1,52 @@
+"""Checks on what plugins return at run time, so that a fault names the plugin that made it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from covering_core.interfaces.part import Part
+from covering_core.support.arrays import Array, within
+from covering_core.support.errors import CoveringError, PluginError
+from covering_core.support.threads import Result
+
+_KINDS = {"f": "floats", "iu": "whole numbers", "b": "booleans", "biuf": "numbers"}
+
+
+def broken(part: Part, how: str) -> PluginError:
+    """The error for a part that broke its contract."""
+    return PluginError(f"the {part.kind} {part.name!r} broke its contract: {how}")
+
+
+def call(part: Part, method: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a plugin's method, naming the plugin if it raises anything unplanned."""
+    try:
+        return method(*arguments)
+    except (CoveringError, MemoryError):
+        raise
+    except Exception as error:
+        name = getattr(method, "__name__", "a method")
+        raise broken(part, f"{name} raised {type(error).__name__}: {error}") from error
+
+
+def checked(
+    part: Part,
+    what: str,
+    values: object,
+    kinds: str,
+    shape: tuple[int, ...],
+    bounds: tuple[float, float] | None = None,
+) -> Array:
+    """``values``, if it is an array of this shape and dtype kind within half-open ``bounds``."""
+    if not isinstance(values, np.ndarray):
+        found = type(values).__name__
+    elif values.shape != shape or values.dtype.kind not in kinds:
+        found = f"{values.dtype} of shape {values.shape}"
+    elif bounds and not within(values, *bounds):
+        found = f"values from {values.min()} to {values.max()}"
+    else:
+        return values
+    limits = f" in [{bounds[0]}, {bounds[1]})" if bounds else ""
+    raise broken(
+        part, f"{what} must be an array of {_KINDS[kinds]} of shape {shape}{limits}, got {found}"
+    )

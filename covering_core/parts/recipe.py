@@ -1,0 +1,55 @@
+"""The choice of parts for a model."""
+
+from typing import Self
+
+import attrs
+
+from covering_core.data.scaling import require_scaling
+from covering_core.interfaces.cover import Cover
+from covering_core.interfaces.rejection import RejectionStrategy
+from covering_core.interfaces.splitter import Splitter
+from covering_core.parts.options import spec_of
+from covering_core.parts.registry import resolve
+
+DEFAULT_COVER = "sphere-forest"
+DEFAULT_REJECTION = "nearest-cover"
+DEFAULT_SCALING = "robust"
+
+
+@attrs.frozen
+class Recipe:
+    """Everything but the data and the seed that decides a model."""
+
+    cover: Cover
+    splitter: Splitter | None
+    rejection: RejectionStrategy
+    scaling: str
+
+    @classmethod
+    def of(
+        cls,
+        cover: str | Cover = DEFAULT_COVER,
+        splitter: str | Splitter | None = None,
+        rejection: str | RejectionStrategy = DEFAULT_REJECTION,
+        scaling: str = DEFAULT_SCALING,
+    ) -> Self:
+        """Resolve parts given by name or as instances."""
+        return cls(
+            resolve(Cover, cover),
+            None if splitter in (None, "none") else resolve(Splitter, splitter),
+            resolve(RejectionStrategy, rejection),
+            require_scaling(scaling),
+        )
+
+    @property
+    def quorum(self) -> float:
+        return float(self.splitter.quorum) if self.splitter else 1.0
+
+    def specs(self) -> dict[str, str]:
+        """The arguments from which ``of`` makes this recipe again."""
+        return {
+            "cover": spec_of(self.cover),
+            "splitter": spec_of(self.splitter) if self.splitter else "none",
+            "rejection": spec_of(self.rejection),
+            "scaling": self.scaling,
+        }

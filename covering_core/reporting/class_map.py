@@ -1,0 +1,218 @@
+"""A model on two columns: its classes, its uncovered area, its regions and the data."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PatchCollection
+from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
+from matplotlib.patches import Ellipse, Patch, Rectangle
+
+from covering_core.data.table import Table, match_texts
+from covering_core.explaining.importance import feature_importances
+from covering_core.explaining.wording import ViewWording
+from covering_core.interfaces.shapes import Ball, Box, Shape
+from covering_core.model.fitted import COVERED, Model
+from covering_core.reporting.canvas import class_styles, picture, short
+from covering_core.support.arrays import Array, Floats, even_sample
+from covering_core.support.errors import OptionError, listing
+
+_PIXELS, _MOST_POINTS, _MOST_REGIONS, _MOST_IN_LEGEND = 320, 4000, 5000, 30
+_REJECTED = (0.88, 0.88, 0.88)
+
+
+@attrs.frozen(eq=False)
+class _Plane:
+    """The two encoded columns that are drawn, and the encoded row that fixes the others."""
+
+    wording: ViewWording
+    axes: list[int]
+    anchor: Floats
+
+    def place(self, encoded: Floats) -> list[float]:
+        return [self.wording.position(axis, encoded[axis]) for axis in self.axes]
+
+    def cuts(self, box: Box) -> bool:
+        return bool(
+            np.delete((box.low <= self.anchor) & (self.anchor <= box.high), self.axes).all()
+        )
+
+    def patch(self, shape: Shape) -> Patch | None:
+        """Where a shape meets the plane. A plugin's own shape shows in the class map alone."""
+        if isinstance(shape, Box) and self.cuts(shape):
+            (left, bottom), (right, top) = self.place(shape.low), self.place(shape.high)
+            return Rectangle((left, bottom), right - left, top - bottom)
+        if isinstance(shape, Ball) and len(shape.columns) == len(self.anchor) and shape.radii.all():
+            room = 1 - (np.delete((self.anchor - shape.centre) / shape.radii, self.axes) ** 2).sum()
+            if room > 0:
+                width, height = (
+                    2 * room**0.5 * self.wording.length(at, shape.radii[at]) for at in self.axes
+                )
+                left, bottom = self.place(shape.centre)
+                return Ellipse((left, bottom), width, height)
+        return None
+
+
+def choose_columns(model: Model, given: Sequence[str]) -> list[int]:
+    """Two numeric features: those named, or else the two most important."""
+    encoder = model.encoder
+    numeric = np.flatnonzero(~encoder.is_text)
+    if len(numeric) < 2:
+        raise OptionError(f"a picture needs two numeric features, and the model has {len(numeric)}")
+    found = [
+        int(text) - 1 if at < 0 and text.isdecimal() else int(at)
+        for text, at in zip(given, match_texts(given, encoder.names), strict=True)
+    ]
+    if len(set(found)) < len(found) or len(found) > 2 or not set(found) <= set(numeric):
+        names = listing(encoder.names[at] for at in numeric)
+        raise OptionError(f"choose two different numeric features to draw, from {names}")
+    best = numeric[np.argsort(-feature_importances(model)[numeric], kind="stable")].tolist()
+    return found + sorted([at for at in best if at not in found][: 2 - len(found)])
+
+
+def plot_model(
+    model: Model,
+    columns: list[int],
+    table: Table | None,
+    truth: Array | None,
+    path: Path,
+    threads: int,
+) -> None:
+    """Draw the map. Points are coloured by ``truth``, or else by their prediction."""
+    encoder, styles = model.encoder, class_styles(len(model.classes))
+    low, high = encoder.low[columns], encoder.high[columns]
+    if table is not None and len(table):
+        rows = even_sample(len(table), _MOST_POINTS)
+        table, codes = (
+            table.take(rows),
+            model.decide(table.take(rows), threads).codes if truth is None else truth[rows],
+        )
+        points = table.values[:, columns]
+        low, high = np.fmin(low, np.fmin.reduce(points)), np.fmax(high, np.fmax.reduce(points))
+    if max(np.abs([low, high]).flat) > 1e300:
+        raise OptionError("these columns hold numbers too large to draw; choose others")
+    margin = np.where(high > low, 0.06 * (high - low), 0.5)
+    low, high = low - margin, high + margin
+    anchor = _anchor(model, table)
+
+    with picture(path, 7.6, 6.2) as figure:
+        axes = figure.subplots()
+        image = _class_map(model, anchor, columns, low, high, threads)
+        axes.imshow(
+            image,
+            extent=(low[0], high[0], low[1], high[1]),
+            origin="lower",
+            aspect="auto",
+            interpolation="nearest",
+        )
+        if not model.is_ensemble:
+            _draw_regions(axes, model, anchor, columns)
+        handles: list[Line2D | Patch] = []
+        for code, (colour, marker) in enumerate([*styles, ("#777777", "*")]):
+            if table is not None and len(table):
+                own = codes == code if code < len(styles) else (codes < 0) | (codes >= code)
+                axes.scatter(
+                    points[own, 0],
+                    points[own, 1],
+                    s=13,
+                    color=colour,
+                    marker=marker,
+                    edgecolors="black",
+                    linewidths=0.25,
+                    zorder=3,
+                )
+            if code < min(len(styles), _MOST_IN_LEGEND):
+                handles.append(
+                    Line2D(
+                        [],
+                        [],
+                        color=colour,
+                        marker=marker,
+                        linestyle="",
+                        label=short(model.classes[code]),
+                    )
+                )
+        handles.append(Patch(facecolor=_tint(styles[0][0], 0.5), label="dark: covered"))
+        handles.append(Patch(facecolor=_tint(styles[0][0], 0.12), label="pale: uncovered"))
+        if model.recipe.rejection.can_abstain:
+            handles[-1:] += [Patch(facecolor=_REJECTED, label="grey: rejected")]
+        figure.legend(
+            handles,
+            [str(each.get_label()) for each in handles],
+            loc="outside right center",
+            frameon=False,
+            fontsize=8,
+        )
+        title = model.recipe.cover.name + (
+            f" with {model.recipe.splitter.name}" if model.recipe.splitter else ""
+        )
+        if len(encoder.names) > 2:
+            title += f": a slice of {len(encoder.names)} columns, the others at typical values"
+            title += (
+                "" if table is None else "\nPoints are projected onto it, and need not lie in it"
+            )
+        axes.set_title(title, fontsize=10)
+        names = [short(encoder.names[at], 60) for at in columns]
+        axes.set(xlabel=names[0], ylabel=names[1], xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+
+
+def _tint(colour: str, strength: float) -> tuple[float, float, float]:
+    red, green, blue = (1 - strength * (1 - part) for part in to_rgb(colour))
+    return red, green, blue
+
+
+def _anchor(model: Model, table: Table | None) -> Table:
+    """The row that the slice runs through; a real one, since medians may not occur together."""
+    encoder = model.encoder
+    categories = {at: known for at, known in enumerate(encoder.categories) if known}
+    typical = Table(encoder.fill[None], None, dict(categories))
+    if table is None or not len(table):
+        return typical
+    with np.errstate(over="ignore"):
+        gaps = np.abs(encoder.encode_all(table).X - encoder.encode_all(typical).X).sum(axis=1)
+    gaps[np.isnan(table.values).any(axis=1)] = np.inf
+    return table.take(gaps.argmin(keepdims=True))
+
+
+def _class_map(
+    model: Model, anchor: Table, columns: list[int], low: Floats, high: Floats, threads: int
+) -> Array:
+    colours = [colour for colour, _ in class_styles(len(model.classes))]
+    palette = np.array(
+        [[*(_tint(c, strength) for c in colours), _REJECTED] for strength in (0.12, 0.5)]
+    )
+    xs, ys = (low + np.outer(np.arange(_PIXELS) + 0.5, high - low) / _PIXELS).T
+    bands = []
+    for band in np.split(ys, 16):
+        table = anchor.take(np.zeros(len(band) * _PIXELS, np.intp))
+        table.values[:, columns] = np.stack(np.meshgrid(xs, band), axis=2).reshape(-1, 2)
+        verdicts = model.decide(table, threads)
+        bands.append(palette[(verdicts.status == COVERED).astype(np.intp), verdicts.codes])
+    return np.concatenate(bands).reshape(_PIXELS, _PIXELS, 3)
+
+
+def _draw_regions(axes: Axes, model: Model, row: Table, columns: list[int]) -> None:
+    (member,), encoder = model.committee.members, model.encoder
+    if len(member.columns) < encoder.width:
+        return
+    tree, anchor = member.tree, encoder.encode_all(row).X[0]
+    plane = _Plane(ViewWording(encoder, member.columns), encoder.starts[columns].tolist(), anchor)
+    regions = tree.readable_regions()
+    regions = regions[np.argsort(-tree.counts.support[regions], kind="stable")[:_MOST_REGIONS]]
+    styles, patches, colours = class_styles(len(model.classes)), [], []
+    for shape, label in zip(tree.shapes(regions), tree.labels()[regions], strict=True):
+        if patch := plane.patch(shape):
+            patches.append(patch)
+            colours.append(styles[label][0])
+    axes.add_collection(
+        PatchCollection(patches, facecolors="none", edgecolors=colours, linewidths=0.5, alpha=0.6)
+    )
+    edges = [
+        [plane.place(face.low), plane.place(face.high)]
+        for face in tree.outline()
+        if plane.cuts(face) and (face.low == face.high)[plane.axes].any()
+    ]
+    axes.add_collection(LineCollection(edges, colors="black", linewidths=0.7, zorder=2))

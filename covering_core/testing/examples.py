@@ -1,0 +1,75 @@
+"""The data and models on which a part is checked."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from covering_core.data.labels import Target
+from covering_core.data.table import Table
+from covering_core.interfaces.part import Part
+from covering_core.model.fitted import Model, Verdicts
+from covering_core.model.fitting import fit_model
+from covering_core.parts.recipe import Recipe
+from covering_core.parts.registry import register, registry, unregister
+from covering_core.support.arrays import Array
+
+DEGENERATE: dict[str, tuple[list[list[float]], list[int]]] = {
+    "one row": ([[1, 2]], [0]),
+    "one class": ([[0, 1], [1, 0], [2, 2]], [0, 0, 0]),
+    "one column": ([[0], [1], [2], [3]], [0, 0, 1, 1]),
+    "a constant column": ([[5, 0], [5, 1], [5, 2], [5, 3]], [0, 0, 1, 1]),
+    "identical rows with different labels": ([[1, 1], [1, 1], [1, 1]], [0, 0, 1]),
+    "values near 1e308": ([[-1.7e308], [-1e308], [1e308], [1.7e308]], [0, 0, 1, 1]),
+}
+
+
+def example() -> tuple[Table, Target, Table]:
+    """Training rows with a text column and a gap, and new rows from near and far."""
+    rng = np.random.default_rng(0)
+    y = np.arange(90) % 3
+    X = rng.normal(size=(90, 4)) + 2.5 * np.eye(3, 4)[y]
+    new = np.vstack([X[:15], X[15:45] + rng.normal(size=(30, 4)) / 4, rng.normal(size=(25, 4)) * 6])
+    X[:, 3], new[:, 3], X[0, 1] = np.arange(90) % 2, np.arange(70) % 2, np.nan
+    text: Any = {3: ["p", "q"]}
+    return Table(X, None, text), Target.from_labels(y), Table(new, None, text)
+
+
+def recipe_with(*parts: Part) -> Recipe:
+    """These parts and, for the other kinds, plain ones that leave many rows uncovered."""
+    chosen: Any = {"cover": "hsc", "rejection": "nearest-cover"} | {p.kind: p for p in parts}
+    return Recipe.of(**chosen)
+
+
+def fitted(*parts: Part, threads: int = 1) -> Model:
+    """A model of the example."""
+    return fit_model(*example()[:2], recipe_with(*parts), 7, threads)
+
+
+def decided(model: Model, rows: Array | slice = slice(None)) -> Verdicts:
+    """A model's verdicts on some of the example's new rows."""
+    return model.decide(example()[2].take(rows), probabilities=True)
+
+
+def difference(first: Verdicts, second: Verdicts) -> str:
+    """The first field in which two sets of verdicts differ by more than rounding, if any."""
+    for name in first._fields:
+        if not np.allclose(
+            getattr(first, name), getattr(second, name), rtol=1e-9, atol=1e-12, equal_nan=True
+        ):
+            return "predictions" if name == "codes" else name
+    return ""
+
+
+@contextlib.contextmanager
+def known_by_name(part: Part) -> Iterator[None]:
+    """Register a part for a while, unless it is installed."""
+    if any(entry.part is type(part) for entry in registry().entries):
+        yield
+        return
+    register(type(part))
+    try:
+        yield
+    finally:
+        unregister(type(part))

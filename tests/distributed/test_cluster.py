@@ -1,0 +1,129 @@
+"""Dask, on real worker processes of this machine."""
+
+import io
+import json
+import os
+import signal
+from pathlib import Path
+
+import attrs
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster
+
+from covering_core import CoveringClassifier, InputError, load
+from covering_core.files.samples import spirals
+from covering_hsc import Hsc
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "threads_per_worker": 1,
+        "memory_limit": "2GB",
+    }
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def sorted_rows():
+    """Sorted by class, with one rare class at the very end."""
+    X, y = spirals(60_000)
+    order = np.argsort(y)
+    return np.vstack([X[order], 9 + np.eye(3, 2) / 100]), np.append(y[order], [2, 2, 2])
+
+
+@pytest.mark.parametrize(
+    "parts", [("hsc",), ("sphere-forest",), ("rhc", "bagging:members=2,columns=1", "lbbr")], ids=str
+)
+def test_arrays_sorted_by_class_are_fitted_and_decided(client, sorted_rows, parts, tmp_path):
+    (X, y), (new, truth) = sorted_rows, spirals(4000, seed=1)
+    clf = CoveringClassifier(*parts, random_state=0).fit(
+        da.from_array(X, (7000, 1)), da.from_array(y, 9000)
+    )
+    lazy = clf.decide(da.from_array(new, (900, 2)))
+    assert (lazy.prediction.compute() == truth).mean() > 0.98
+    assert clf.predict(X[-3:]).tolist() == [2, 2, 2]
+    assert clf.model_.origin.class_rows.tolist() == np.bincount(y).tolist()
+    clf.save(tmp_path / "m")
+    assert (load(tmp_path / "m").decide(new).status == lazy.status.compute()).all()
+    if parts == ("sphere-forest",):
+        assert (lazy.status == "covered").mean().compute() == pytest.approx(0.95, abs=0.02)
+
+
+def test_frames_with_text(client):
+    frame = pd.DataFrame({"x": np.arange(3000) % 7, "t": np.repeat(["p", "q", None], 1000)})
+    lazy = dd.from_pandas(frame.assign(y=frame["t"].fillna("none")), npartitions=4)
+    clf = CoveringClassifier("hsc").fit(lazy[["x", "t"]], lazy["y"])
+    assert clf.predict(lazy).compute().tolist() == frame["t"].fillna("none").tolist()
+    assert clf.predict_proba(lazy).compute().shape == (3000, 3)
+    with pytest.raises(InputError, match="3,000 rows, but y has 5"):
+        clf.fit(lazy[["x"]], np.zeros(5))
+
+
+def test_a_killed_worker_changes_nothing(client, sorted_rows, tmp_path):
+    mark = str(tmp_path / "killed")
+
+    @attrs.frozen
+    class Doomed(Hsc):
+        def grow(self, data, context):
+            if not Path(mark).exists():
+                Path(mark).touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return Hsc.grow(self, data, context)
+
+    X, y = (da.from_array(each, 8000) for each in sorted_rows)
+    new = spirals(2000, seed=1)[0] * 1.1
+    calm, troubled = (
+        CoveringClassifier(cover, random_state=0).fit(X, y).decide(new)
+        for cover in (Hsc(), Doomed())
+    )
+    assert Path(mark).exists()
+    assert calm.novelty.tolist() == troubled.novelty.tolist()
+    assert calm.prediction.tolist() == troubled.prediction.tolist()
+
+
+def test_the_cli_takes_folders_and_globs(client, covering, sorted_rows, tmp_path):
+    X, y = sorted_rows
+    frame = pl.DataFrame(
+        {"x": X[:, 0], "z": X[:, 1], "kind": np.array(["a", "b", "007"])[y]}
+    ).with_row_index("n")
+    (tmp_path / "parts").mkdir()
+    for number, part in enumerate(frame.iter_slices(25_000)):
+        part.write_parquet(tmp_path / "parts" / f"{number}.parquet")
+        part.write_csv(tmp_path / f"{number}.csv")
+    covering(
+        "fit",
+        "parts",
+        "--target",
+        "kind",
+        "--cover",
+        "hsc",
+        "--scheduler",
+        "local",
+        "--jobs",
+        2,
+        "-o",
+        "m",
+    )
+    facts = json.loads(covering("info", "m", "--json").stdout)
+    assert (facts["rows"], facts["features"], facts["classes"]) == (
+        len(y),
+        ["x", "z"],
+        ["007", "a", "b"],
+    )
+    output = covering("predict", "m", "*.csv", "--scheduler", client.scheduler.address).stdout
+    assert output == covering("predict", "m", "parts").stdout
+    assert (
+        pl.read_csv(io.StringIO(output), infer_schema=False)["prediction"] == frame["kind"]
+    ).mean() > 0.99
+    assert "--scheduler" in covering("fit", "parts", "--target", "kind", "-o", "m", status=2).stderr

@@ -1,0 +1,86 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from covering_core import CoveringError, ModelFileError, load
+from covering_core.storage import container
+
+KEPT = Path(__file__).parents[1] / "format_1"
+NAMES = ["forest", "hsc", "union", "rhc"]
+ROWS = pd.read_csv(KEPT / "rows.csv")
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("models") / "model"
+
+
+@given(st.floats(0, 1, exclude_max=True), st.booleans())
+def test_a_truncated_or_altered_file_is_refused(path, where, truncate):
+    content = (KEPT / "rhc.covering").read_bytes()
+    at = int(where * len(content))
+    path.write_bytes(
+        content[:at] + (b"" if truncate else bytes([content[at] ^ 1]) + content[at + 1 :])
+    )
+    with pytest.raises(ModelFileError):
+        load(path)
+
+
+def test_foreign_and_newer_files_and_missing_plugins_are_named(path, monkeypatch):
+    safetensors.numpy.save_file({"weights": np.zeros(3)}, path)
+    with pytest.raises(ModelFileError, match="not a covering model"):
+        load(path)
+    content, arrays = container.read(KEPT / "hsc.covering")
+    container.write(
+        path,
+        content | {"cover": {"spec": "oak", "distribution": "covering-oak", "version": "2"}},
+        arrays,
+    )
+    with pytest.raises(ModelFileError, match="needs the cover 'oak' from covering-oak 2"):
+        load(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(container, "FORMAT_VERSION", 2)
+        container.write(path, content, arrays)
+    with pytest.raises(ModelFileError, match=r"format 2.*upgrade"):
+        load(path)
+
+
+def plain_values(content):
+    for key, value in content.items() if isinstance(content, dict) else enumerate(content):
+        if isinstance(value, dict | list):
+            yield from plain_values(value)
+        yield content, key
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@settings(max_examples=600)
+@given(st.sampled_from(NAMES), st.integers(0, 10**6))
+def test_an_inconsistent_file_with_a_right_checksum_is_refused_or_harmless(path, name, seed):
+    rng = np.random.default_rng(seed)
+    content, arrays = container.read(KEPT / f"{name}.covering")
+    key, harm = rng.choice(sorted(arrays)), rng.integers(5)
+    array = arrays[key].astype(np.int32) if arrays[key].dtype.kind in "iu" else arrays[key].copy()
+    if harm == 0:
+        array = [array[:-1], array[None], array[:0], array[::-1], array.astype(float)][
+            rng.integers(5)
+        ]
+    elif harm == 1:
+        holder, at = list(plain_values(content))[rng.integers(len(list(plain_values(content))))]
+        holder[at] = [None, -1, 0, 10**12, 0.5, "x", [], {}][rng.integers(8)]
+    elif array.size:
+        wild = (
+            [np.nan, np.inf, -1, 1e30] if array.dtype.kind == "f" else [-1, 0, 1, 2, 99, 2**31 - 1]
+        )
+        array.flat[rng.integers(array.size)] = rng.choice(wild)
+    container.write(path, content, arrays | {key: np.ascontiguousarray(array)})
+    try:
+        clf = load(path)
+        assert len(clf.decide(ROWS).prediction) == len(clf.predict(ROWS)) == len(ROWS)
+        clf.rules(3)
+    except CoveringError:
+        pass
