@@ -9,9 +9,9 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss, roc_auc_score
 
 from covering_core import Context, CoveringClassifier, first_copies
-from covering_sphere_forest import choosing, columns
-from covering_sphere_forest.neighbours import Memory
-from covering_sphere_forest.units import envelopes
+from covering_spheres import choosing, columns
+from covering_spheres.neighbours import Memory
+from covering_spheres.units import envelopes
 
 seeds = st.integers(0, 10**6)
 

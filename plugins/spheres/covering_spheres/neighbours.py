@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from covering_core import Array, Context, Floats, Ints, is_offsets, kernel, require, within
-from covering_sphere_forest.lanes import (
+from covering_spheres.lanes import (
     LANES,
     add_square,
     at_most,

@@ -20,11 +20,11 @@ from covering_core import (
     require,
     within,
 )
-from covering_sphere_forest import calibration, walking
-from covering_sphere_forest.balls import BROAD, COLUMN_BITS, RADIUS, SHARP, TERMS, words_of
-from covering_sphere_forest.lanes import LANES
-from covering_sphere_forest.neighbours import Memory
-from covering_sphere_forest.units import Envelope, Units
+from covering_spheres import calibration, walking
+from covering_spheres.balls import BROAD, COLUMN_BITS, RADIUS, SHARP, TERMS, words_of
+from covering_spheres.lanes import LANES
+from covering_spheres.neighbours import Memory
+from covering_spheres.units import Envelope, Units
 
 _EVERYWHERE = float(np.finfo(np.float64).max)
 

@@ -15,16 +15,16 @@ from covering_core import (
     first_copies,
     require_memory,
 )
-from covering_sphere_forest import calibration, splitting, walking
-from covering_sphere_forest.balls import BROAD, COLUMN_BITS, RADIUS, SHARP, TERMS, words_of
-from covering_sphere_forest.choosing import Bench
-from covering_sphere_forest.columns import deck_of, screen
-from covering_sphere_forest.forest import Forest, can_shrink, shrunk_shares
-from covering_sphere_forest.neighbours import Memory
-from covering_sphere_forest.units import Units, envelopes
+from covering_spheres import calibration, splitting, walking
+from covering_spheres.balls import BROAD, COLUMN_BITS, RADIUS, SHARP, TERMS, words_of
+from covering_spheres.choosing import Bench
+from covering_spheres.columns import deck_of, screen
+from covering_spheres.forest import Forest, can_shrink, shrunk_shares
+from covering_spheres.neighbours import Memory
+from covering_spheres.units import Units, envelopes
 
 if TYPE_CHECKING:
-    from covering_sphere_forest import SphereForest
+    from covering_spheres import SphereForest
 
 _FOLDS = 8
 """Trees come in rounds of this many, and each of a round leaves out one fold of the rows."""

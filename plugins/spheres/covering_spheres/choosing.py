@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from covering_core import Array, Ints, kernel
-from covering_sphere_forest.balls import (
+from covering_spheres.balls import (
     BROAD,
     RADIUS,
     TERMS,
     as_int,
 )
-from covering_sphere_forest.lanes import (
+from covering_spheres.lanes import (
     LANES,
     add_square,
     at_most,

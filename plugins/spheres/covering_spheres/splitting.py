@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covering_core import Array, Ints, kernel
-from covering_sphere_forest.balls import (
+from covering_spheres.balls import (
     BROAD,
     CHILD,
     COLUMN_BITS,
@@ -15,7 +15,7 @@ from covering_sphere_forest.balls import (
     as_int,
     is_outside,
 )
-from covering_sphere_forest.choosing import (
+from covering_spheres.choosing import (
     GAP,
     SAMPLE,
     SCALE,
@@ -27,7 +27,7 @@ from covering_sphere_forest.choosing import (
     f32,
     place_ball,
 )
-from covering_sphere_forest.lanes import (
+from covering_spheres.lanes import (
     add_square,
     count_bits,
 )

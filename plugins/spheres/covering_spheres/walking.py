@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from covering_core import Array, Ints, kernel
-from covering_sphere_forest.balls import BROAD, CHILD, RADIUS, SHARP, TERMS, as_int, is_outside
-from covering_sphere_forest.lanes import LANES, load, spread, store, sum_of
+from covering_spheres.balls import BROAD, CHILD, RADIUS, SHARP, TERMS, as_int, is_outside
+from covering_spheres.lanes import LANES, load, spread, store, sum_of
 
 f32 = np.float32
 

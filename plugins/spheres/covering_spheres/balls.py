@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from covering_core import Array, kernel
-from covering_sphere_forest.lanes import add_square
+from covering_spheres.lanes import add_square
 
 SHARP, BROAD = 1, 7
 """The most terms of a ball in each family of trees."""

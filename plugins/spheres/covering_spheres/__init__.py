@@ -8,7 +8,7 @@ from attrs.validators import gt, le, optional
 from covering_core import Context, Cover, TrainingData, hookimpl, whole
 
 if TYPE_CHECKING:
-    from covering_sphere_forest.forest import Forest
+    from covering_spheres.forest import Forest
 
 
 @attrs.frozen
@@ -31,12 +31,12 @@ class SphereForest(Cover):
         return self.coverage
 
     def grow(self, data: TrainingData, context: Context) -> "Forest":
-        from covering_sphere_forest.growth import grow
+        from covering_spheres.growth import grow
 
         return grow(data, self, context)
 
     def state_class(self) -> type["Forest"]:
-        from covering_sphere_forest.forest import Forest
+        from covering_spheres.forest import Forest
 
         return Forest
 
