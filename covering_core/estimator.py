@@ -1,5 +1,6 @@
 """The scikit-learn front of the model."""
 
+import contextlib
 import os
 from collections.abc import Callable, Sequence
 from numbers import Integral, Number
@@ -24,11 +25,15 @@ from covering_core.interfaces.rejection import RejectionStrategy
 from covering_core.interfaces.splitter import Splitter
 from covering_core.model.fitted import STATUSES, Model
 from covering_core.model.fitting import fit_model
+from covering_core.parts.options import build_part, options_of
 from covering_core.parts.recipe import DEFAULT_COVER, DEFAULT_REJECTION, DEFAULT_SCALING, Recipe
+from covering_core.parts.registry import resolve
 from covering_core.storage.model_file import load_model, save_model
 from covering_core.support.arrays import Array, Floats
-from covering_core.support.errors import InputError, OptionError
+from covering_core.support.errors import CoveringError, InputError, OptionError
 from covering_core.support.threads import thread_count
+
+_PARTS = {"cover": Cover, "splitter": Splitter, "rejection": RejectionStrategy}
 
 
 @attrs.frozen(eq=False)
@@ -51,7 +56,8 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     cover, splitter, rejection
-        Parts, each an instance or written ``name`` or ``name:key=value,key=value``.
+        Parts, each an instance or written ``name`` or ``name:key=value,key=value``. Their options
+        are nested parameters, such as ``cover__coverage``.
     scaling
         ``"robust"``, ``"minmax"``, ``"max"`` or ``"none"``.
     reject_label
@@ -80,6 +86,30 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.reject_label = reject_label
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters and, if ``deep``, each part's options as ``cover__option``."""
+        params: dict[str, Any] = super().get_params(deep=False)
+        for kind, base in _PARTS.items() if deep else ():
+            with contextlib.suppress(CoveringError):  # a wrong choice is for fit to report
+                options = options_of(resolve(base, params[kind]))
+                params |= {f"{kind}__{name}": value for name, value in options.items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Parts are frozen, so a nested one replaces its part with a new one."""
+        nested: dict[str, dict[str, Any]] = {}
+        for key in list(params):
+            kind, _, option = key.partition("__")
+            if option and kind in _PARTS:
+                nested.setdefault(kind, {})[option] = params.pop(key)
+        super().set_params(**params)
+        for kind, changes in nested.items():
+            part = resolve(_PARTS[kind], getattr(self, kind))
+            changed = build_part(type(part), options_of(part) | changes)
+            if changed != part:
+                setattr(self, kind, changed)
+        return self
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit on an array, or a frame of numeric, text and missing values."""
@@ -202,12 +232,12 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def load(path: str | os.PathLike[str]) -> CoveringClassifier:
     """Read a model file that the library or the CLI wrote."""
     model = load_model(Path(path))
-    specs = model.recipe.specs()
+    recipe = model.recipe
     classifier = CoveringClassifier(
-        specs["cover"],
-        specs["splitter"] if model.recipe.splitter else None,
-        specs["rejection"],
-        scaling=specs["scaling"],
+        recipe.cover,
+        recipe.splitter,
+        recipe.rejection,
+        scaling=recipe.scaling,
         reject_label=model.origin.reject_label,
         random_state=model.origin.seed,
     )

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from covering_core.cli import evaluating, inspecting, modelling, plugins
-from covering_core.cli.terminal import show_notices, tell
+from covering_core.cli.terminal import as_flag, show_notices, tell
 from covering_core.support.errors import CoveringError
 
 app = typer.Typer(
@@ -45,7 +45,7 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except CoveringError as error:
-        _fail(str(error))
+        _fail(error.message.worded(as_flag))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:

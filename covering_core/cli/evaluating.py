@@ -17,11 +17,11 @@ from covering_core.cli.flags import (
     require_output,
     with_groups,
 )
-from covering_core.cli.terminal import percent, progress_bar, say, say_json, say_table
-from covering_core.data.scaling import require_scaling
-from covering_core.parts.recipe import DEFAULT_SCALING
+from covering_core.cli.terminal import amount, percent, progress_bar, say, say_json, say_table
+from covering_core.parts.recipe import DEFAULT_SCALING, require_scaling
 from covering_core.reporting.canvas import require_picture
-from covering_core.support.errors import OptionError, listing
+from covering_core.support.errors import OptionError
+from covering_core.support.messages import listing
 from covering_core.support.threads import thread_count
 
 Folds = Annotated[int, Option(min=2, help="Folds of cross-validation.")]
@@ -59,7 +59,8 @@ def evaluate(
         require_picture(plot)
         require_output(plot, data, model_path)
 
-    from covering_core import evaluation
+    from covering_core.cli.deciding import expected_by
+    from covering_core.evaluation import trials as evaluation
     from covering_core.files.predicting import match_labels, read_test_table
     from covering_core.storage.model_file import load_model
 
@@ -67,7 +68,7 @@ def evaluate(
         model = load_model(model_path)
         options = reading.options(columns.target)
         table, truth, classes = read_test_table(
-            model, data, options, columns.target, columns.ignore or ()
+            expected_by(model), data, options, columns.target, columns.ignore or ()
         )
         trials = [evaluation.try_model(model, table, truth, threads, by_member=bool(plot))]
     else:
@@ -114,7 +115,8 @@ def compare(
     scaling, threads = require_scaling(scaling), thread_count(jobs)
     labelled = columns.read(data, reading)
 
-    from covering_core import comparison, evaluation
+    from covering_core.evaluation import comparison
+    from covering_core.evaluation import trials as evaluation
 
     splits = evaluation.make_folds(labelled.target.codes, folds, repeats, seed)
     with progress_bar("Comparing") as progress:
@@ -130,7 +132,7 @@ def compare(
             *name,
             percent(row["accuracy"]),
             percent(row["coverage"]),
-            f"{row['regions']:,.0f}",
+            amount(row["regions"], 0),
             *(f"{1000 * row[step]:,.1f} ms" for step in ("fit_seconds", "decide_seconds")),
         )
         for name, row in zip(names, rows, strict=True)
@@ -153,8 +155,8 @@ def _say_report(figures: dict[str, Any]) -> None:
         ("accuracy on fallback rows", percent(figures["accuracy_fallback"])),
         ("accuracy on answered rows", percent(figures["accuracy_answered"])),
         ("accuracy overall", percent(figures["accuracy"])),
-        ("tree height", f"{figures['height']:,.1f}"),
-        ("tree size (regions)", f"{figures['regions']:,.1f}"),
+        ("tree height", amount(figures["height"], 1)),
+        ("tree size (regions)", amount(figures["regions"], 1)),
     ]
     say_table(lines)
     if spread is not None:

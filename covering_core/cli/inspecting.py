@@ -18,7 +18,7 @@ from covering_core.cli.flags import (
 )
 from covering_core.cli.terminal import percent, say, say_json, say_table
 from covering_core.reporting.canvas import require_picture
-from covering_core.support.errors import listing
+from covering_core.support.messages import listing
 from covering_core.support.threads import thread_count
 
 
@@ -32,13 +32,14 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Say why one row gets its answer."""
+    from covering_core.cli.deciding import expected_by
     from covering_core.explaining.explanation import explain_rows
     from covering_core.files.predicting import read_row
     from covering_core.storage.model_file import load_model
 
     model = load_model(model_path)
     (explanation,) = explain_rows(
-        model, read_row(model, data, reading.options(), ignore or (), row)
+        model, read_row(expected_by(model), data, reading.options(), ignore or (), row)
     )
     say_json(explanation.to_json()) if as_json else say(explanation)
 
@@ -47,7 +48,7 @@ def rules(
     model_path: ModelPath,
     top: Annotated[int | None, Option(min=1, metavar="N", help="Only the best supported.")] = None,
     subset: Annotated[
-        bool, Option("--subset", help="Instead, the rows from which an hsc cover grows again.")
+        bool, Option("--subset", help="Instead, the rows from which the cover grows again.")
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -82,6 +83,7 @@ def plot(
     require_picture(output)
     require_output(output, model_path, data)
 
+    from covering_core.cli.deciding import expected_by
     from covering_core.files.predicting import read_points
     from covering_core.reporting.class_map import choose_columns, plot_model
     from covering_core.storage.model_file import load_model
@@ -89,7 +91,9 @@ def plot(
     model = load_model(model_path)
     columns = choose_columns(model, [given for given in (x, y) if given])
     table, truth = (
-        read_points(model, data, reading.options(), ignore or ()) if data else (None, None)
+        read_points(expected_by(model), data, reading.options(), ignore or ())
+        if data
+        else (None, None)
     )
     plot_model(
         model, columns[::-1] if y and not x else columns, table, truth, output, thread_count(jobs)
@@ -100,11 +104,13 @@ def info(model_path: ModelPath, as_json: Json = False) -> None:
     """Describe a saved model."""
     from covering_core.evaluation.trials import tree_size
     from covering_core.explaining.importance import feature_importances
+    from covering_core.explaining.regions import conflicts
     from covering_core.storage.model_file import load_model
 
     model = load_model(model_path)
     encoder, members = model.encoder, model.committee.members
     regions, height = tree_size(model)
+    outvoted = [conflicts(member.tree) for member in members]
     facts = {
         "rows": int(model.origin.class_rows.sum()),
         "features": list(encoder.names),
@@ -119,7 +125,7 @@ def info(model_path: ModelPath, as_json: Json = False) -> None:
         "views": len(members),
         "regions": regions,
         "height": height,
-        "conflicts": min(member.tree.conflicts() for member in members),
+        "conflicts": min((count for count in outvoted if count is not None), default=None),
     }
     importances = dict(zip(encoder.names, feature_importances(model).tolist(), strict=True))
     if as_json:

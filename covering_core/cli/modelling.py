@@ -4,6 +4,7 @@ import functools
 from pathlib import Path
 from typing import Annotated
 
+import attrs
 from typer import Option
 
 from covering_core.cli.flags import (
@@ -52,9 +53,11 @@ def fit(
     else:
         labelled = columns.read(data, reading)
         with progress_bar("Fitting") as progress:
-            model = labelled.stamp(
-                fit_model(labelled.table, labelled.target, recipe, seed, threads, progress)
-            )
+            model = fit_model(labelled.table, labelled.target, recipe, seed, threads, progress)
+        origin = attrs.evolve(
+            model.origin, file_columns=labelled.file_columns, skipped_rows=labelled.skipped_rows
+        )
+        model = attrs.evolve(model, origin=origin)
         if recipe.splitter and recipe.cover.target_coverage is not None:
             from covering_core.evaluation.trials import combined_coverage
 
@@ -92,7 +95,7 @@ def predict(
     files = files_in(data)
     require_output(output, model_path, *files)
 
-    from covering_core.files.predicting import decided_frames
+    from covering_core.cli.deciding import decided_frames
     from covering_core.files.writing import write_frames
     from covering_core.storage.model_file import load_model
 

@@ -14,7 +14,8 @@ from covering_core.cli.terminal import say, say_json, tell
 from covering_core.interfaces.part import INTERFACE_VERSION
 from covering_core.parts.options import option_text, option_types
 from covering_core.parts.registry import HOOKS, NAME, Entry, registry, resolve
-from covering_core.support.errors import OptionError, listing
+from covering_core.support.errors import OptionError
+from covering_core.support.messages import listing
 
 app = typer.Typer(rich_markup_mode=None)
 KINDS = [base.kind for base in HOOKS.values()]

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from covering_core.support.messages import Message, Setting
 from covering_core.support.threads import Progress
 
 
@@ -46,9 +47,22 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
+def amount(value: float | None, decimals: int) -> str:
+    return "-" if value is None else f"{value:,.{decimals}f}"
+
+
+def as_flag(setting: Setting) -> str:
+    """A setting as it is typed on the command line."""
+    name = setting.name.replace("_", "-")
+    if setting.value is None or isinstance(setting.value, bool):
+        return f"--no-{name}" if setting.value is False else f"--{name}"
+    return f"--{name} {setting.value}"
+
+
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tell(record.getMessage())
+        message = record.msg
+        tell(message.worded(as_flag) if isinstance(message, Message) else record.getMessage())
 
 
 def show_notices() -> None:

@@ -24,7 +24,7 @@ class Encoded(NamedTuple):
     """Encoded rows."""
 
     X: Floats
-    oddness: Floats
+    anomalies: Floats
     """The number of unseen categories in each row, plus one if its every feature is missing."""
 
 
@@ -125,22 +125,22 @@ class Encoder:
         values = table.values[rows]
         if recoding or values.dtype != np.float64 or not values.flags.carray:
             values = np.array(values, np.float64, order="C")
-        oddness = np.zeros(len(values))
+        anomalies = np.zeros(len(values))
         for column, codes in recoding.items():
             values[:, column] = codes[np.nan_to_num(values[:, column], nan=-1).astype(np.intp)]
-            oddness += values[:, column] < 0
+            anomalies += values[:, column] < 0
         X = np.empty((len(values), self.width)) if out is None else out
         scaled = np.empty_like(values) if self.has_text else X
         if not kernels.scale_cells(values.ravel(), *self._repeated, scaled.ravel()):
             if np.isinf(values).any():
                 raise _infinity(values, self.names, rows.start or 0)
             missing = np.isnan(values)
-            oddness += missing.all(axis=1)
+            anomalies += missing.all(axis=1)
             filled = np.where(missing, self.fill, values)
             kernels.scale_cells(filled.ravel(), *self._repeated, scaled.ravel())
         if self.has_text:
             kernels.spread_categories(scaled, self.starts, self.is_text.astype(np.int32), X)
-        return Encoded(X, oddness)
+        return Encoded(X, anomalies)
 
     def scaled(self, values: Floats, sources: Array) -> Floats:
         """Rows of values of the input columns ``sources``, scaled exactly as ``encode`` does."""
@@ -150,15 +150,23 @@ class Encoder:
 
     def encode_all(self, table: Table, threads: int = 1) -> Encoded:
         """Encode a whole table."""
-        X, oddness = np.empty((len(table), self.width)), np.zeros(len(table))
+        X, anomalies = np.empty((len(table), self.width)), np.zeros(len(table))
         recoding = self.recoding(table)
 
         def encode_block(rows: slice) -> None:
-            if (odd := self.encode(table, rows, recoding, X[rows]).oddness).any():
-                oddness[rows] = odd
+            if (odd := self.encode(table, rows, recoding, X[rows]).anomalies).any():
+                anomalies[rows] = odd
 
         run_each(encode_block, row_blocks(len(table), self.width, threads), threads)
-        return Encoded(X, oddness)
+        return Encoded(X, anomalies)
+
+    def probe_rows(self, count: int) -> Floats:
+        """Encoded rows drawn evenly from each column's training range; the same at every call."""
+        shares = np.random.default_rng(0).random((count, len(self.names)))
+        codes = np.floor(shares * np.diff(self.starts))
+        values = np.where(self.is_text, codes, self.low * (1 - shares) + self.high * shares)
+        categories = {at: known for at, known in enumerate(self.categories) if known}
+        return self.encode_all(Table(values, None, dict(categories))).X
 
     def validate(self) -> None:
         """Raise ValueError if a schema read from a file is inconsistent."""

@@ -5,9 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from covering_core.support.arrays import LARGEST, Floats
-from covering_core.support.errors import OptionError, listing
-
-SCALINGS = ("robust", "minmax", "max", "none")
 
 
 class Summary(NamedTuple):
@@ -36,13 +33,6 @@ def summarise(sample: Floats) -> Summary:
     return Summary(
         np.where(lower == upper, lower, lower / 2 + upper / 2), at(trim), at(last - trim)
     )
-
-
-def require_scaling(name: str) -> str:
-    """The name of a known scaling."""
-    if name not in SCALINGS:
-        raise OptionError(f"there is no scaling named {name!r}; choose from {listing(SCALINGS)}")
-    return name
 
 
 def offset_and_scale(

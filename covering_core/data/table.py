@@ -8,7 +8,8 @@ import attrs
 import numpy as np
 
 from covering_core.support.arrays import Array
-from covering_core.support.errors import InputError, listing
+from covering_core.support.errors import InputError
+from covering_core.support.messages import listing
 
 
 @attrs.frozen(eq=False)

@@ -21,11 +21,12 @@ from covering_core.files.labelled import Roles, read_labelled, row_counters, tar
 from covering_core.files.matching import table_for
 from covering_core.files.opening import open_source
 from covering_core.files.predicting import match_labels
-from covering_core.files.source import Batch, ReadOptions, Source, notice
+from covering_core.files.source import Batch, ReadOptions, Source
 from covering_core.model.fitted import Model
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError, OptionError
+from covering_core.support.messages import notice
 from covering_core.support.threads import Progress
 
 
@@ -108,7 +109,7 @@ def _naming(file: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{file}: {error}") from error
+        raise InputError(f"{file}: ", *error.args) from error
 
 
 def fit_files(

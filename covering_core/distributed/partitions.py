@@ -22,9 +22,11 @@ from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
 from covering_core.data.table import Table
 from covering_core.interfaces.training import Context
-from covering_core.model.committee import Committee, Member
+from covering_core.interfaces.voter import Member
 from covering_core.model.fitted import Model, Origin
-from covering_core.model.fitting import fit_strategy, grow_members, training_data
+from covering_core.model.fitting import assemble_model
+from covering_core.model.growing import grow_members, training_data
+from covering_core.model.out_of_fold import HeldOut
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
@@ -124,16 +126,18 @@ class _Grower:
     classes: Array
     seed: int
 
-    def grow(self, chunk: Any, number: int) -> tuple[Member, ...]:
+    def rows(self, chunk: Any) -> tuple[Table, Target]:
+        """A chunk's labelled rows."""
         labels, positions = self.reader.labels(chunk)
         codes = self.reader.codes(labels, self.classes)[positions].astype(np.int32)
         if (codes < 0).any():
             chunk, codes = self.reader.take(chunk, np.flatnonzero(codes >= 0)), codes[codes >= 0]
-        table = self.reader.features(chunk, self.encoder)
-        data = training_data(self.encoder, table, Target(codes, self.classes), 1)
-        return grow_members(
-            self.recipe, data, Context(np.random.default_rng([self.seed, number, 1]))
-        )
+        return self.reader.features(chunk, self.encoder), Target(codes, self.classes)
+
+    def grow(self, chunk: Any, number: int) -> tuple[Member, ...]:
+        data = training_data(self.encoder, *self.rows(chunk), 1)
+        context = Context(np.random.default_rng([self.seed, number, 1]))
+        return grow_members(self.recipe, data, context).members
 
 
 def fit_on_cluster(
@@ -144,7 +148,7 @@ def fit_on_cluster(
     progress: Progress = lambda done: None,
 ) -> Model:
     """Fit on Dask's current scheduler. The result is an ordinary model."""
-    memory, n_workers = _workers()
+    memory, _ = _workers()
     lazy_reader = delayed(reader, traverse=False)
     sizes: Counter[Any] = sum(
         _compute([delayed(_count)(lazy_reader, piece) for piece in pieces]), Counter()
@@ -160,43 +164,42 @@ def fit_on_cluster(
     encoder = Encoder.fit(table, recipe.scaling)
     progress(0.3)
 
-    most_rows = min(MAX_PARTITION_ROWS, _rows_that_fit(memory, reader.width, encoder.width))
+    grower = _Grower(reader, recipe, encoder, target.classes, seed)
+    unseen, truth = grower.rows(kept_back)
+    X, anomalies = encoder.encode_all(unseen)
+    codes = reader.codes(list(sizes), target.classes)
+    class_rows = np.bincount(codes + 1, list(sizes.values()), len(target.classes) + 1)[1:]
+    return assemble_model(
+        recipe=recipe,
+        encoder=encoder,
+        classes=target.classes,
+        origin=Origin(target.name, class_rows.astype(np.int64), seed),
+        partitions=_grow_partitions(source, grower, lambda done: progress(0.3 + 0.7 * done)),
+        data=training_data(encoder, table, target, 1),
+        held_out=lambda committee: HeldOut.of(X, committee.vote(X, anomalies), truth.codes),
+        calibration_rows=X,
+    )
+
+
+def _grow_partitions(
+    source: _Pieces, grower: _Grower, progress: Progress
+) -> list[tuple[Member, ...]]:
+    (memory, n_workers), n_rows = _workers(), sum(source.sizes.values())
+    most_rows = _rows_that_fit(memory, source.reader.width, grower.encoder.width)
+    most_rows = min(most_rows, MAX_PARTITION_ROWS)
     count = min(max(math.ceil(n_rows / most_rows), 2), MAX_PARTITIONS)
     draws = [_Draw(number / count, min(1 / count, most_rows / n_rows)) for number in range(count)]
-    grower = delayed(_Grower(reader, recipe, encoder, target.classes, seed), traverse=False)
+    shared = delayed(grower, traverse=False)
     grown: list[tuple[Member, ...]] = []
-    for first in range(
-        0, count, n_workers
-    ):  # only as many at once as there are workers to hold them
+    for first in range(0, count, n_workers):  # only as many at once as workers can hold
         chunks = enumerate(source.drawn(draws[first : first + n_workers]), first)
-        grown += _compute(
-            [delayed(_Grower.grow)(grower, chunk, number) for number, chunk in chunks]
-        )
-        progress(0.3 + 0.7 * len(grown) / count)
+        grown += _compute([delayed(_Grower.grow)(shared, chunk, at) for at, chunk in chunks])
+        progress(len(grown) / count)
         # A worker must hold the whole model to predict, in several forms at once.
         affordable = np.cumsum([len(cloudpickle.dumps(each)) for each in grown]) <= memory / 10
         if not affordable.all():
-            del grown[max(1, int(affordable.sum())) :]
-            break
-
-    members = tuple(member for partition in grown for member in partition)
-    committee = Committee(
-        recipe.cover, members, recipe.quorum, len(target.classes), tuple(map(len, grown))
-    )
-    if recipe.cover.target_coverage is not None:
-        X = encoder.encode_all(reader.features(kept_back, encoder)).X
-        committee = committee.calibrated(X, recipe.cover.target_coverage)
-    codes = reader.codes(list(sizes), target.classes)
-    class_rows = np.bincount(codes + 1, list(sizes.values()), len(target.classes) + 1)[1:]
-    state = fit_strategy(recipe, training_data(encoder, table, target, 1), members)
-    return Model(
-        recipe,
-        encoder,
-        target.classes,
-        committee,
-        state,
-        Origin(target.name, class_rows.astype(np.int64), seed),
-    )
+            return grown[: max(1, int(affordable.sum()))]
+    return grown
 
 
 def _compute(tasks: list[Any]) -> list[Any]:

@@ -63,7 +63,7 @@ def compare(
             times = np.array([(each.fit_seconds, each.decide_seconds) for each in trials]).mean(
                 axis=0
             )
-            size = figures["regions"] * trials[0].views
+            size = figures["regions"] and figures["regions"] * trials[0].views
             values = figures["accuracy"], figures["coverage"], size, *times.tolist()
             row |= dict(zip(_FIGURES, values, strict=True)) | {"error": None}
         except Exception as error:  # a stranger's part must not cost the other rows

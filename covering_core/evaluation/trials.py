@@ -10,11 +10,14 @@ import numpy as np
 
 from covering_core.data.labels import Target
 from covering_core.data.table import Table
+from covering_core.interfaces.capabilities import HasRegions
+from covering_core.interfaces.tree import depths_of
 from covering_core.model.fitted import COVERED, FALLBACK, REJECTED, Model, Verdicts
 from covering_core.model.fitting import fit_model
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array, Floats, even_sample
 from covering_core.support.errors import InputError
+from covering_core.support.messages import Setting
 from covering_core.support.threads import Progress
 
 Fold = tuple[Array, Array]
@@ -27,8 +30,8 @@ class Trial:
 
     truth: Array
     verdicts: Verdicts
-    regions: float
-    height: float
+    regions: float | None
+    height: float | None
     views: int
     training_recall: float | None = None
     fit_seconds: float | None = None
@@ -37,11 +40,11 @@ class Trial:
     """For two classes, each member's class for each row or -1: alone, and with the strategy."""
 
 
-def tree_size(model: Model) -> tuple[float, float]:
-    """The mean number of regions and height of the views' trees."""
-    trees = [member.tree for member in model.committee.members]
-    regions = np.mean([len(tree.counts) for tree in trees])
-    return float(regions), float(np.mean([tree.depths.max() for tree in trees]))
+def tree_size(model: Model) -> tuple[float | None, float | None]:
+    """The mean number of regions and height of the views' voters; None if they have no regions."""
+    trees = [each.tree for each in model.committee.members if isinstance(each.tree, HasRegions)]
+    heights = [float(depths_of(tree.parents()).max()) for tree in trees]
+    return _mean([len(tree.counts) for tree in trees]), _mean(heights)
 
 
 def try_model(
@@ -73,7 +76,7 @@ def make_folds(codes: Array, folds: int, repeats: int, seed: int) -> list[Fold]:
     from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
     if len(codes) < folds:
-        raise InputError(f"{len(codes)} rows cannot fill {folds} folds; lower --folds")
+        raise InputError(f"{len(codes)} rows cannot fill {folds} folds; lower ", Setting("folds"))
     maker = RepeatedStratifiedKFold if np.bincount(codes).max() >= folds else RepeatedKFold
     with warnings.catch_warnings(action="ignore"):  # of classes with fewer rows than folds
         return list(maker(n_splits=folds, n_repeats=repeats, random_state=seed).split(codes, codes))
@@ -121,7 +124,7 @@ def combined_coverage(
     rows = np.random.default_rng(seed).permutation(len(table))
     test, train = np.split(rows, [min(len(rows) // 8, 5000)])
     trial = fit_model(table.take(train), target.take(train), recipe, seed, threads, progress)
-    return _mean(trial.decide(table.take(test), threads).status == COVERED)
+    return _mean(trial.decide(table.take(test), threads).covered)
 
 
 def pooled(trials: Sequence[Trial]) -> tuple[Array, Verdicts]:
@@ -141,8 +144,8 @@ def report(trials: Sequence[Trial], classes: Sequence[Any]) -> dict[str, Any]:
         "rows": len(truth),
         "folds": len(trials),
         "training_recall": _mean([trial.training_recall for trial in trials]),
-        "coverage": _mean(status == COVERED),
-        "rejection_rate": _mean(status != COVERED),
+        "coverage": _mean(verdicts.covered),
+        "rejection_rate": _mean(~verdicts.covered),
         "rejected": _mean(status == REJECTED),
         "accuracy": _mean(right),
         "accuracy_covered": _mean(right[status == COVERED]),
@@ -179,7 +182,7 @@ def held_out_report(trials: Sequence[Trial], code: int) -> dict[str, Any]:
     from sklearn.metrics import roc_auc_score
 
     truth, verdicts = pooled(trials)
-    unseen, uncovered = truth == code, verdicts.status != COVERED
+    unseen, uncovered = truth == code, ~verdicts.covered
     return {
         "rows": int(unseen.sum()),
         "caught": int(uncovered[unseen].sum()),

@@ -7,9 +7,11 @@ import attrs
 import numpy as np
 
 from covering_core.data.table import Table
+from covering_core.explaining.regions import closest_point, region_for
 from covering_core.explaining.rules import Rule, describe_regions
 from covering_core.explaining.wording import rounded
-from covering_core.model.fitted import COVERED, STATUSES, Model
+from covering_core.interfaces.capabilities import HasRegions
+from covering_core.model.fitted import STATUSES, Model
 from covering_core.parts.contracts import call, checked
 from covering_core.support.arrays import Array, Floats
 
@@ -35,19 +37,23 @@ class Explanation:
     status: str
     confidence: float
     novelty: float
-    region: Rule
-    """The region that decided the row; of many, the best supported that agrees; or the nearest."""
+    region: Rule | None
+    """The region that decided the row; of many, the best supported that agrees; or the nearest.
+
+    None for a cover that only votes.
+    """
     vote: dict[Any, float]
     """Where many trees vote, each class's share of their vote."""
     mattered: dict[str, float]
     """Where many trees vote, the probability lost when a column is made typical instead."""
     outside: tuple[Departure, ...]
     strategy: str | None
-    """What the rejection strategy did, if the row was uncovered."""
+    """What the rejection strategy did, if the row was uncovered or it overruled the vote."""
     evidence: dict[str, dict[Any, float]]
     """The strategy's class shares from each column, if it weighs columns."""
     filled: tuple[str, ...]
     """The columns whose missing cell was filled in."""
+    _covered: bool
 
     def __str__(self) -> str:
         answer = "No label" if self.status == "rejected" else f"{self.prediction}"
@@ -57,21 +63,14 @@ class Explanation:
             lines.append(f"Missing, and filled in: {', '.join(self.filled)}")
         if self.vote:
             votes = [f"{label} {share:.0%}" for label, share in self.vote.items() if share >= 0.005]
-            lines.append(f"Vote of the trees: {', '.join(votes[:_FEW])}")
+            lines.append(f"Vote: {', '.join(votes[:_FEW])}")
         if self.outside:
             lines += ["Outside because:", *(f"  {each.note}" for each in self.outside[:_FEW])]
-        title = (
-            "Nearest region"
-            if self.status != "covered"
-            else "Best agreeing region"
-            if self.vote
-            else "Region"
-        )
-        lines.append(f"{title}: {self.region.heading}")
-        lines += [
-            f"  {line}"
-            for line in self.region.lines(_FEW + 1 if self.vote or self.outside else None)
-        ]
+        if self.region:
+            title = "Best agreeing region" if self.vote else "Region"
+            lines.append(f"{title if self._covered else 'Nearest region'}: {self.region.heading}")
+            most = _FEW + 1 if self.vote or self.outside else None
+            lines += [f"  {line}" for line in self.region.lines(most)]
         if self.mattered:
             lines.append(
                 "Columns that mattered: "
@@ -93,7 +92,7 @@ class Explanation:
             "status": self.status,
             "confidence": None if rejected else self.confidence,
             "novelty": self.novelty,
-            "region": self.region.to_json(),
+            "region": self.region and self.region.to_json(),
             "vote": self.vote,
             "mattered": self.mattered,
             "outside": [attrs.asdict(each) for each in self.outside],
@@ -109,12 +108,13 @@ def explain_rows(model: Model, table: Table, reject_label: Any = None) -> list[E
         model.decide(table, probabilities=True),
         [*model.classes.tolist(), reject_label],
     )
-    X = model.encoder.encode_all(table).X
+    X, anomalies = model.encoder.encode_all(table)
+    votes = model.committee.vote(X, anomalies).weights
     explanations = []
     for row, code in enumerate(verdicts.codes.tolist()):
         x, cells = X[row : row + 1], _cells(table, row)
-        covered = verdicts.status[row] == COVERED
-        vote = verdicts.probabilities[row] if covered else model.committee.guess(x)[0]
+        covered, vote = bool(verdicts.covered[row]), votes[row]
+        overruled = not covered or code != vote.argmax()
         strategy = f"The strategy {model.recipe.rejection.name} " + (
             "abstained." if code < 0 else f"chose {labels[code]}."
         )
@@ -128,13 +128,14 @@ def explain_rows(model: Model, table: Table, reject_label: Any = None) -> list[E
                 {labels[at]: float(vote[at]) for at in _largest(vote)} if model.is_ensemble else {},
                 _mattered(model, table, row, code) if model.is_ensemble and code >= 0 else {},
                 () if covered else _departures(model, x, cells),
-                None if covered else strategy,
+                strategy if overruled else None,
                 {} if covered else _evidence(model, x),
                 tuple(
                     name
                     for name, cell in zip(model.encoder.names, cells, strict=True)
                     if cell is None
                 ),
+                covered,
             )
         )
     return explanations
@@ -156,19 +157,18 @@ def _largest(values: Array) -> list[int]:
     return [at for at in np.argsort(-values, kind="stable").tolist() if values[at] > 0]
 
 
-def _best_region(model: Model, x: Floats, code: int, covered: bool) -> Rule:
+def _best_region(model: Model, x: Floats, code: int, covered: bool) -> Rule | None:
     """Of the views' holding or nearest regions, the best supported that agrees."""
     candidates = []
     for view, member in enumerate(model.committee.members):
-        tree, row = member.tree, member.view(x)
-        region = int(tree.locate(row)[0])
-        holds = region >= 0
-        if covered and not holds:
-            continue
-        if not holds:
-            region = int(tree.nearest(row).regions[0])
-        rank = (tree.labels()[region] == code, holds == covered, tree.counts.support[region])
-        candidates.append((rank, view, region))
+        voter, row = member.tree, member.view(x)
+        holds = bool(model.committee.vote_of(member, row).covered[0])
+        region = region_for(voter, row[0]) if holds or not covered else None
+        if region is not None and isinstance(voter, HasRegions):
+            rank = (voter.labels()[region] == code, holds == covered, voter.counts.support[region])
+            candidates.append((rank, view, region))
+    if not candidates:
+        return None
     _, view, region = max(candidates, key=lambda candidate: candidate[0])
     return describe_regions(model, view, np.array([region]))[0]
 
@@ -195,8 +195,8 @@ def _departures(model: Model, x: Floats, cells: Sequence[Any]) -> tuple[Departur
     with np.errstate(over="ignore", invalid="ignore"):
         for member in model.committee.members:
             row = member.view(x)
-            if member.tree.locate(row)[0] < 0:
-                closest, known = member.tree.closest(row[0]), point[member.columns]
+            if not model.committee.vote_of(member, row).covered[0]:
+                closest, known = closest_point(member.tree, row[0]), point[member.columns]
                 farther = np.abs(closest - row[0]) > np.abs(known - row[0])
                 point[member.columns] = np.where(farther, closest, known)
         gaps = np.maximum.reduceat(np.abs(point - x[0]), encoder.starts[:-1])

@@ -8,8 +8,11 @@ import attrs
 import numpy as np
 
 from covering_core.data.encoding import Encoder
+from covering_core.explaining.regions import readable_regions
 from covering_core.explaining.wording import ViewWording
+from covering_core.interfaces.capabilities import HasConsistentSubset, HasRegions, HasSurfaces
 from covering_core.interfaces.shapes import Shape
+from covering_core.interfaces.tree import CoverTree, lineage_of
 from covering_core.model.fitted import Model
 from covering_core.parts.contracts import broken, call
 from covering_core.support.arrays import Array
@@ -117,7 +120,7 @@ class RuleSet:
         ancestors: list[dict[int, Shape]] = [{} for _ in members]
         for rule in self.rules:
             ancestors[rule.view].update(rule.chain[1:])
-        ranks = {view: members[view].tree.precedence() for view in {rule.view for rule in self}}
+        ranks = {view: _precedence(members[view].tree) for view in {rule.view for rule in self}}
         return {
             "summary": self.is_summary,
             "regions": self.total,
@@ -131,9 +134,21 @@ class RuleSet:
                 for member, shapes in zip(members, ancestors, strict=True)
             ],
             "rules": [
-                rule.to_json() | {"precedence": int(ranks[rule.view][rule.region])} for rule in self
+                rule.to_json() | {"precedence": ranks[rule.view][rule.region]} for rule in self
             ],
         }
+
+
+def _precedence(voter: Any) -> list[int | None]:
+    ranks = voter.precedence() if isinstance(voter, CoverTree) else None
+    return [None] * len(voter.counts) if ranks is None else list(ranks.tolist())
+
+
+def _regions_of(model: Model, view: int) -> HasRegions:
+    voter = model.committee.members[view].tree
+    if not isinstance(voter, HasRegions):
+        raise OptionError(f"the cover {model.recipe.cover.name!r} has no regions to list as rules")
+    return voter
 
 
 def _rows(count: int) -> str:
@@ -153,8 +168,8 @@ def _encoding_json(encoder: Encoder) -> list[dict[str, Any]]:
 def describe_regions(model: Model, view: int, regions: Array) -> list[Rule]:
     """These regions of one view's tree as rules."""
     member, cover = model.committee.members[view], model.recipe.cover
-    tree, labels = member.tree, model.classes.tolist()
-    lineages = [tree.lineage(region) for region in regions.tolist()]
+    tree, labels = _regions_of(model, view), model.classes.tolist()
+    lineages = [lineage_of(tree.parents(), region) for region in regions.tolist()]
     numbers = sorted({number for lineage in lineages for number in lineage})
     found = call(cover, tree.shapes, np.array(numbers, np.intp))
     if len(found) != len(numbers) or not all(isinstance(shape, Shape) for shape in found):
@@ -181,38 +196,20 @@ def rules_of(model: Model, top: int | None = None) -> RuleSet:
     """The ``top`` best-supported regions: by default all of one tree, or a summary of many."""
     if top is not None and top < 1:
         raise OptionError(f"top must be at least 1, got {top}")
-    trees = [member.tree for member in model.committee.members]
+    trees = [_regions_of(model, view) for view in range(len(model.committee.members))]
     is_summary = model.is_ensemble
     top = top or (SUMMARY_RULES if is_summary else None)
-    regions = [tree.readable_regions() for tree in trees]
-    views = np.repeat(np.arange(len(trees)), [len(each) for each in regions])
-    support = np.concatenate(
-        [tree.counts.support[each] for tree, each in zip(trees, regions, strict=True)]
-    )
-    order, flat = np.argsort(-support, kind="stable"), np.concatenate(regions)
+    listed = [(tree, readable_regions(tree)) for tree in trees]
+    views = np.repeat(np.arange(len(trees)), [len(regions) for _, regions in listed])
+    regions = np.concatenate([regions for _, regions in listed])
+    support = np.concatenate([tree.counts.support[regions] for tree, regions in listed])
+    order = np.argsort(-support, kind="stable")
     if is_summary and top:
-        # Take the classes in turn, or the largest would fill the summary with its near copies.
-        labels = np.concatenate(
-            [tree.labels()[each] for tree, each in zip(trees, regions, strict=True)]
-        )[order]
-        turns = np.empty(len(order), np.intp)
-        by_class = np.argsort(labels, kind="stable")
-        turns[by_class] = np.arange(len(order)) - np.searchsorted(
-            labels[by_class], labels[by_class]
-        )
-        order = order[np.argsort(turns, kind="stable")][: 4 * top]
+        labels = np.concatenate([tree.labels()[regions] for tree, regions in listed])
+        order = order[_classes_in_turn(labels[order])][: 4 * top]
     else:
         order = order[:top]
-    described: dict[int, Rule] = {}
-    for view in np.unique(views[order]).tolist():
-        chosen, surfaces = order[views[order] == view], trees[view].surfaces()
-        for at, rule in zip(
-            chosen.tolist(), describe_regions(model, view, flat[chosen]), strict=True
-        ):
-            described[at] = (
-                rule if surfaces is None else attrs.evolve(rule, surface=int(surfaces[rule.region]))
-            )
-    rules = [described[at] for at in order.tolist()]
+    rules = _described(model, views[order], regions[order])
     if is_summary:
         distinct: dict[Any, Rule] = {}
         for rule in rules:
@@ -222,15 +219,35 @@ def rules_of(model: Model, top: int | None = None) -> RuleSet:
     return RuleSet(tuple(rules), total, is_summary, model)
 
 
+def _classes_in_turn(labels: Array) -> Array:
+    """Each class's first, then each one's second, or the largest would fill a summary."""
+    turns, by_class = np.empty(len(labels), np.intp), np.argsort(labels, kind="stable")
+    turns[by_class] = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    return np.argsort(turns, kind="stable")
+
+
+def _described(model: Model, views: Array, regions: Array) -> list[Rule]:
+    """Regions of any views as rules, in the order given."""
+    described: dict[int, Rule] = {}
+    for view in np.unique(views).tolist():
+        places, voter = np.flatnonzero(views == view), model.committee.members[view].tree
+        rules = describe_regions(model, view, regions[places])
+        if isinstance(voter, HasSurfaces) and (surfaces := voter.surfaces()) is not None:
+            rules = [attrs.evolve(rule, surface=int(surfaces[rule.region])) for rule in rules]
+        described.update(zip(places.tolist(), rules, strict=True))
+    return [described[at] for at in range(len(regions))]
+
+
 def consistent_subset(model: Model) -> Array:
     """The training rows, from 0, from which the same cover grows again."""
-    subsets = [member.tree.consistent_subset() for member in model.committee.members]
-    n_rows = int(model.origin.class_rows.sum())
+    voters = [member.tree for member in model.committee.members]
+    subsets = [
+        v.consistent_subset() if isinstance(v, HasConsistentSubset) else None for v in voters
+    ]
     if any(subset is None for subset in subsets):
-        raise OptionError(
-            f"the cover {model.recipe.cover.name!r} has no consistent subset; hsc has"
-        )
-    if any(member.tree.counts.support.sum() != n_rows for member in model.committee.members):
+        raise OptionError(f"the cover {model.recipe.cover.name!r} has no consistent subset")
+    n_rows = int(model.origin.class_rows.sum())
+    if any(isinstance(v, HasRegions) and v.counts.support.sum() != n_rows for v in voters):
         raise OptionError("a model whose views draw their own rows has no consistent subset")
     rows = np.unique(np.concatenate([subset for subset in subsets if subset is not None]))
     skipped = np.array(model.origin.skipped_rows, np.intp)

@@ -8,12 +8,10 @@ import attrs
 import numpy as np
 
 from covering_core.data.encoding import MISSING, Encoder
-from covering_core.interfaces.shapes import Ball, Box, Shape
-from covering_core.support.arrays import LARGEST, Array, Floats, first_float
-from covering_core.support.errors import listing
+from covering_core.interfaces.shapes import Bounds, Shape, Spans
+from covering_core.support.arrays import LARGEST, Array, first_float
+from covering_core.support.messages import listing
 
-Spans = list[tuple[float, float]]
-"""Closed intervals of one column, ascending."""
 _ANYWHERE: Spans = [(-math.inf, math.inf)]
 
 
@@ -57,41 +55,39 @@ class ViewWording:
 
     def conditions(self, chains: Sequence[Sequence[Shape]]) -> list[list[str]]:
         """For each region, given as its shape and then its ancestors', what holds inside it."""
-        boxes = [chain[0] for chain in chains if isinstance(chain[0], Box)]
-        bounds = iter(self._original_bounds(boxes))
-        return [
-            self._conditions(chain, next(bounds) if isinstance(chain[0], Box) else None)
-            for chain in chains
-        ]
+        merged = [_merged(chain) for chain in chains]
+        originals = self._in_original_units([bounds for bounds, _ in merged])
+        conditions = []
+        for chain, (bounds, others), spans in zip(chains, merged, originals, strict=True):
+            phrases = list(self._span_phrases(spans, exact=bounds.exact))
+            if others and others[0] is chain[0]:
+                phrases.append(others.pop(0).describe(self))
+            if others:
+                phrases.append(
+                    f"within its {len(others)} enclosing region{'s' * (len(others) > 1)}"
+                )
+            conditions.append(phrases or ["any row"])
+        return conditions
 
-    def _original_bounds(self, boxes: list[Box]) -> Floats:
-        """The first and last original floats that encode into each box, so that text is exact."""
-        if not boxes:
-            return np.empty(0)
-        sources = self.encoder.sources[self.columns]
-        low, high = np.array([box.low for box in boxes]), np.array([box.high for box in boxes])
+    def _in_original_units(self, regions: list[Bounds]) -> list[dict[int, Spans]]:
+        """The first and last original floats that encode into each span, so that text is exact."""
+        flat = [
+            (column, *span)
+            for bounds in regions
+            for column, spans in bounds.spans.items()
+            for span in spans
+        ]
+        if not flat:
+            return [{} for _ in regions]
+        columns, low, high = map(np.array, zip(*flat, strict=True))
+        sources = self.encoder.sources[self.columns[columns]]
         first = first_float(lambda X: self.encoder.scaled(X, sources) >= low, low.shape)
         past = first_float(lambda X: self.encoder.scaled(X, sources) > high, low.shape)
-        return np.stack([first, np.nextafter(past, -np.inf)], axis=2)
-
-    def _conditions(self, chain: Sequence[Shape], box_bounds: Floats | None) -> list[str]:
-        spans: dict[int, Spans] = defaultdict(lambda: _ANYWHERE)
-        phrases, enclosing = [], 0
-        if box_bounds is not None:
-            spans.update({at: [(low, high)] for at, (low, high) in enumerate(box_bounds.tolist())})
-        for depth, shape in enumerate(chain):
-            if isinstance(shape, Ball) and len(shape.columns) == 1:
-                column, centre, radius = int(shape.columns[0]), shape.centre[0], shape.radii[0]
-                low, high = (self.position(column, centre + side * radius) for side in (-1, 1))
-                allowed = [(low, high)] if shape.inside else [(-math.inf, low), (high, math.inf)]
-                spans[column] = _overlap(spans[column], allowed)
-            elif depth == 0 and box_bounds is None:
-                phrases.append(shape.describe(self))
-            elif depth and not (isinstance(shape, Box) and _is_implied(shape, chain[0])):
-                enclosing += 1
-        if enclosing:
-            phrases.append(f"within its {enclosing} enclosing region{'s' * (enclosing > 1)}")
-        return [*self._span_phrases(spans, exact=box_bounds is not None), *phrases] or ["any row"]
+        ends = zip(first.tolist(), np.nextafter(past, -np.inf).tolist(), strict=True)
+        return [
+            {column: [next(ends) for _ in spans] for column, spans in bounds.spans.items()}
+            for bounds in regions
+        ]
 
     def _span_phrases(self, spans: dict[int, Spans], *, exact: bool) -> Iterable[str]:
         excluded = defaultdict(list)
@@ -114,10 +110,18 @@ class ViewWording:
                 yield f"{name} is not {listing(categories, len(categories))}"
 
 
-def _is_implied(box: Box, inner: Shape) -> bool:
-    if isinstance(inner, Box):
-        return bool(box.contains(np.array([inner.low, inner.high])).all())
-    return bool((box.low == -LARGEST).all() and (box.high == LARGEST).all())
+def _merged(chain: Sequence[Shape]) -> tuple[Bounds, list[Shape]]:
+    """The limits that the shapes put on single columns together, and the shapes that do more."""
+    spans: dict[int, Spans] = {}
+    exact, others = True, []
+    for shape in chain:
+        if (bounds := shape.bounds()) is None:
+            others.append(shape)
+            continue
+        exact &= bounds.exact
+        for column, allowed in bounds.spans.items():
+            spans[column] = _overlap(spans.get(column, _ANYWHERE), allowed)
+    return Bounds(spans, exact), others
 
 
 def _overlap(first: Spans, second: Spans) -> Spans:

@@ -9,6 +9,7 @@ import polars as pl
 from covering_core.files.source import Batch, Source
 from covering_core.support.arrays import Floats
 from covering_core.support.errors import InputError
+from covering_core.support.messages import Piece, Setting
 
 GAPS = ("", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n")
 """Missing in any column, in any letter case."""
@@ -54,7 +55,7 @@ def holds_numbers(column: pl.Series) -> bool:
     return plain + like > 0 and plain + like >= len(words) - like
 
 
-def numbers_in(source: Source, batch: Batch, name: str, cure: str) -> Floats:
+def numbers_in(source: Source, batch: Batch, name: str, *cure: Piece) -> Floats:
     """A column's numbers, with NaN for gaps. Any other cell is an error that names it."""
     column = batch.cells[name]
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
@@ -72,10 +73,16 @@ def numbers_in(source: Source, batch: Batch, name: str, cure: str) -> Floats:
         row = int(wrong.argmax())
         cell = str(column[row])
         if re.fullmatch(r"[-+]?[\d.]*,[\d.,]*", cell):
-            cure = "say which mark is the decimal one with --decimal . or --decimal ,"
+            cure = (
+                "say which mark is the decimal one with ",
+                Setting("decimal", "."),
+                " or ",
+                Setting("decimal", ","),
+            )
         raise InputError(
             f"{source.place} {batch.places[row]}, column {name!r}: {cell[:60]!r} is not a "
-            f"finite, plain number; {cure}"
+            f"finite, plain number; ",
+            *cure,
         )
     return numbers
 
@@ -103,7 +110,8 @@ def as_text(column: pl.Series) -> pl.Series:
         return column
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
         raise InputError(
-            f"column {column.name!r} has the type {column.dtype}; leave it out with --ignore"
+            f"column {column.name!r} has the type {column.dtype}; leave it out with ",
+            Setting("ignore"),
         )
     text = column.cast(pl.String)
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text

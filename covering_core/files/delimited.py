@@ -15,6 +15,7 @@ from covering_core.files.layout import Records, table_of
 from covering_core.files.source import ReadOptions, Source
 from covering_core.support.errors import InputError, OptionError
 from covering_core.support.limits import MAX_LINE_BYTES
+from covering_core.support.messages import Setting
 
 BLANKS = " "
 _NAMED = {"tab": "\t", "\\t": "\t", "space": BLANKS, "blanks": BLANKS, "whitespace": BLANKS}
@@ -27,10 +28,17 @@ def read_delimited(text: TextIO, options: ReadOptions) -> Source:
     chunks = chunks_of(text)
     first = next(chunks, "")
     if "\0" in first:
-        raise InputError("this is not a text table; say what it is with --format or --encoding")
+        raise InputError(
+            "this is not a text table; say what it is with ",
+            Setting("format"),
+            " or ",
+            Setting("encoding"),
+        )
     delimiter = _NAMED.get(options.delimiter or "", options.delimiter) or _find_delimiter(first)
     if len(delimiter) != 1 or delimiter in '"\n\r':
-        raise OptionError(f"--delimiter must be one character, tab or blanks, got {delimiter!r}")
+        raise OptionError(
+            Setting("delimiter"), f" must be one character, tab or blanks, got {delimiter!r}"
+        )
     return table_of(_records(itertools.chain([first], chunks), delimiter), options, "line")
 
 

@@ -14,9 +14,10 @@ import polars as pl
 from covering_core.files.delimited import chunks_of
 from covering_core.files.layout import Records, table_of
 from covering_core.files.samples import load_sample
-from covering_core.files.source import BATCH_CELLS, Batch, ReadOptions, Source, notice
-from covering_core.support.errors import InputError, listing
+from covering_core.files.source import BATCH_CELLS, Batch, ReadOptions, Source
+from covering_core.support.errors import InputError
 from covering_core.support.limits import MAX_COLUMNS, refuse_past, require_memory
+from covering_core.support.messages import Setting, listing, notice
 
 
 def _numbered(frames: Iterator[pl.DataFrame]) -> Iterator[Batch]:
@@ -67,7 +68,9 @@ def read_workbook(file: io.BytesIO, options: ReadOptions) -> Source:
         raise InputError(f"this is not a readable xlsx workbook: {error}") from error
     titles = [sheet.title for sheet in book.worksheets if any(map(any, sheet.values))]
     if (options.sheet is None and len(titles) > 1) or options.sheet not in (None, *titles):
-        raise InputError(f"choose a sheet with --sheet; the workbook has {listing(titles)}")
+        raise InputError(
+            "choose a sheet with ", Setting("sheet"), f"; the workbook has {listing(titles)}"
+        )
     if not titles:
         raise InputError("the data is empty")
     sheet = book[options.sheet or titles[0]]

@@ -12,11 +12,11 @@ from covering_core.data.frames import Column
 from covering_core.data.labels import Target
 from covering_core.data.table import Table, folded
 from covering_core.files.cells import categories_in, holds_numbers, looks_numeric, numbers_in
-from covering_core.files.source import Batch, Source, notice
-from covering_core.model.fitted import Model
+from covering_core.files.source import Batch, Source
 from covering_core.support.arrays import Floats
-from covering_core.support.errors import InputError, listing
+from covering_core.support.errors import InputError
 from covering_core.support.limits import MAX_CLASSES, refuse_past
+from covering_core.support.messages import Piece, Setting, listing, notice
 
 _IDENTIFIER_ROWS = 20
 _COUNTS = "it counts the rows, like an identifier"
@@ -44,20 +44,14 @@ class Labelled:
     skipped_rows: tuple[int, ...]
     """The file's rows, from 0, that had no label."""
 
-    def stamp(self, model: Model) -> Model:
-        """The model, remembering this file's layout."""
-        origin = attrs.evolve(
-            model.origin, file_columns=self.file_columns, skipped_rows=self.skipped_rows
-        )
-        return attrs.evolve(model, origin=origin)
-
 
 def target_column(source: Source, roles: Roles) -> str:
     """The column to predict. It is never guessed."""
     if roles.target is None and source.target is None:
         raise InputError(
-            f"say which column to predict with --target: one of {listing(source.names)}, "
-            "a position from 1, or 'last'"
+            "say which column to predict with ",
+            Setting("target"),
+            f": one of {listing(source.names)}, a position from 1, or 'last'",
         )
     return source.column(roles.target or source.target or "")
 
@@ -91,12 +85,14 @@ def read_labelled(source: Source, roles: Roles) -> Labelled:
         batch = batch.take(np.flatnonzero(labelled))
 
     columns: dict[str, Column] = {}
-    left_out = dict.fromkeys(ignored, "it was named in --ignore")
+    left_out: dict[str, tuple[Piece, ...]] = dict.fromkeys(
+        ignored, ("it was named in ", Setting("ignore"))
+    )
     for name in source.names:
         if name != target_name and name not in ignored:
             columns[name] = _read_feature(source, batch, name, name in as_text)
             if np.isnan(columns[name][0]).all():
-                left_out[name] = "it is empty"
+                left_out[name] = ("it is empty",)
                 del columns[name]
     if not roles.keep_identifiers and len(batch.places) >= _IDENTIFIER_ROWS:
         reasons = {
@@ -104,13 +100,15 @@ def read_labelled(source: Source, roles: Roles) -> Labelled:
         }
         reasons |= {name: _COUNTS for name in roles.counters if name in reasons}
         if not all(reasons.values()):
-            cure = " (--keep-identifiers keeps it)"
-            left_out |= {name: why + cure for name, why in reasons.items() if why}
+            cure = " (", Setting("keep_identifiers", True), " keeps it)"
+            left_out |= {name: (why, *cure) for name, why in reasons.items() if why}
     for name in filter(left_out.__contains__, source.names):
-        notice(f"Left out column {name!r}: {left_out[name]}.")
+        notice(f"Left out column {name!r}: ", *left_out[name], ".")
         columns.pop(name, None)
     if not columns:
-        raise InputError("no column is left to learn from; if the data has more, give --delimiter")
+        raise InputError(
+            "no column is left to learn from; if the data has more, give ", Setting("delimiter")
+        )
 
     values = np.stack([numbers for numbers, _ in columns.values()]).T
     categories = {at: texts for at, (_, texts) in enumerate(columns.values()) if texts is not None}
@@ -145,7 +143,8 @@ def _read_target(
     if not verbatim and _looks_continuous(texts, np.bincount(class_codes)):
         raise InputError(
             f"the target {name!r} looks continuous: it has {len(texts):,} different numbers in "
-            f"{len(class_codes):,} rows. Choose another, bin it, or insist with --categorical"
+            f"{len(class_codes):,} rows. Choose another, bin it, or insist with ",
+            Setting("categorical"),
         )
     refuse_past(len(texts), MAX_CLASSES, f"classes in {name!r}", "check that this is the target")
     classes = np.array(texts, object)
@@ -170,8 +169,13 @@ def _read_feature(source: Source, batch: Batch, name: str, as_text: bool) -> Col
     if as_text:
         return categories_in(column, None)
     if holds_numbers(column):
-        cure = "mend or empty the cell, or name the column in --categorical or --ignore"
-        return numbers_in(source, batch, name, cure), None
+        cure = (
+            "mend or empty the cell, or name the column in ",
+            Setting("categorical"),
+            " or ",
+            Setting("ignore"),
+        )
+        return numbers_in(source, batch, name, *cure), None
     return _merge_spellings(name, *categories_in(column))
 
 
@@ -190,7 +194,11 @@ def _merge_spellings(name: str, codes: Floats, texts: list[str]) -> tuple[Floats
         shown = listing(repr(texts[code]) for code in group)
         if are_words:
             new[group] = best = max(group, key=sizes.__getitem__)
-            notice(f"In {name!r}, read {shown} as {texts[best]!r} (--categorical parts them).")
+            notice(
+                f"In {name!r}, read {shown} as {texts[best]!r} (",
+                Setting("categorical"),
+                " parts them).",
+            )
         else:
             notice(f"In {name!r}, kept {shown} apart, as codes whose letter case may matter.")
     kept, new = np.unique(new, return_inverse=True)

@@ -10,10 +10,11 @@ import polars as pl
 
 from covering_core.data.table import folded
 from covering_core.files.cells import find_decimal_mark, is_gap, looks_numeric
-from covering_core.files.source import Batch, ReadOptions, Source, notice
+from covering_core.files.source import Batch, ReadOptions, Source
 from covering_core.support.arrays import Array
-from covering_core.support.errors import InputError, listing
+from covering_core.support.errors import InputError
 from covering_core.support.limits import MAX_COLUMNS, refuse_past
+from covering_core.support.messages import Setting, listing, notice
 
 _HEAD_ROWS, _HEAD_CELLS = 500, 20_000
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -152,7 +153,12 @@ def _is_header(top: Row, body: list[Row], expected: Sequence[str], where: str) -
         return False
     if words and strangers:
         return True
-    raise InputError(f"{where} could be a header or data; say which with --header or --no-header")
+    raise InputError(
+        f"{where} could be a header or data; say which with ",
+        Setting("header", True),
+        " or ",
+        Setting("header", False),
+    )
 
 
 def _names(header: Row, rows: list[Row], width: int) -> Row:
@@ -184,7 +190,8 @@ def _batches(chunks: Iterator[Records], names: Row, place: str) -> Iterator[Batc
                 raise InputError(
                     f"{place} {places[wrong[0]]} has {sizes[wrong[0]]} cells, but the table has "
                     f"{width} columns; mend it, quote any cell that holds the separator, or "
-                    "give --delimiter"
+                    "give ",
+                    Setting("delimiter"),
                 )
             keep[ragged[blank]] = False
             cells, places = cells.filter(keep).list.head(width), places[keep]

@@ -8,29 +8,40 @@ import numpy as np
 from covering_core.data.encoding import Encoder
 from covering_core.data.table import Table, find_columns
 from covering_core.files.cells import categories_in, numbers_in
-from covering_core.files.source import Batch, ReadOptions, Source, notice
-from covering_core.model.fitted import Model
+from covering_core.files.source import Batch, ReadOptions, Source
+from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
+from covering_core.support.messages import Setting, notice
 
 
-def expecting(options: ReadOptions, model: Model) -> ReadOptions:
+@attrs.frozen(eq=False, kw_only=True)
+class Expected:
+    """What a model knows of the table that it was fitted on."""
+
+    encoder: Encoder
+    classes: Array
+    target: str | None
+    file_columns: tuple[str, ...]
+
+
+def expecting(options: ReadOptions, model: Expected) -> ReadOptions:
     """Read options that know the model's column names."""
     return attrs.evolve(options, expected=(*options.expected, *model.encoder.names))
 
 
-def feature_columns(source: Source, model: Model, others: Collection[str | None]) -> list[str]:
+def feature_columns(source: Source, model: Expected, others: Collection[str | None]) -> list[str]:
     """The source's column for each of the model's features.
 
     Where either has no names, the width must tell that the file is laid out as the features
     alone (less ``others``), as the training file, or as that less its target.
     """
-    features, origin = model.encoder.names, model.origin
+    features = model.encoder.names
     if source.named and (model.encoder.named or set(features) <= set(source.names)):
         return [source.names[at] for at in find_columns(features, source.names)]
     rest = [name for name in source.names if name not in others]
-    less_target = [name for name in origin.file_columns if name != origin.target]
+    less_target = [name for name in model.file_columns if name != model.target]
     for present, layout in (
-        (source.names, origin.file_columns),
+        (source.names, model.file_columns),
         (rest, features),
         (rest, less_target),
     ):
@@ -44,7 +55,8 @@ def feature_columns(source: Source, model: Model, others: Collection[str | None]
             return [by_name[name] for name in features]
     raise InputError(
         f"the data has {len(rest)} columns and the model {len(features)}, and there are no names "
-        "to match them by; add a header, or name the extra columns in --ignore"
+        "to match them by; add a header, or name the extra columns in ",
+        Setting("ignore"),
     )
 
 

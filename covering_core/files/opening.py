@@ -14,8 +14,9 @@ from covering_core.files import formats
 from covering_core.files.delimited import read_delimited
 from covering_core.files.paths import files_in
 from covering_core.files.source import ReadOptions, Source
-from covering_core.support.errors import InputError, OptionError, listing
+from covering_core.support.errors import InputError, OptionError
 from covering_core.support.limits import MAX_COLUMNS, refuse_past
+from covering_core.support.messages import Setting, listing
 
 FORMATS = ("csv", "parquet", "xlsx", "arff", "libsvm")
 _SUFFIXES = {".arff": "arff", ".libsvm": "libsvm", ".svm": "libsvm", ".svmlight": "libsvm"}
@@ -29,7 +30,7 @@ def open_source(data: str, options: ReadOptions) -> Iterator[Source]:
     if options.format not in (None, *FORMATS):
         raise OptionError(f"there is no format {options.format!r}; choose from {listing(FORMATS)}")
     if options.decimal not in (None, ".", ","):
-        raise OptionError(f"--decimal must be '.' or ',', got {options.decimal!r}")
+        raise OptionError(Setting("decimal"), f" must be '.' or ',', got {options.decimal!r}")
     try:
         with contextlib.ExitStack() as stack:
             source = _open(data, options, stack)
@@ -37,8 +38,8 @@ def open_source(data: str, options: ReadOptions) -> Iterator[Source]:
             yield source
     except UnicodeDecodeError as error:
         raise InputError(
-            f"{data} is not {error.encoding} text throughout; name its encoding, "
-            "such as --encoding cp1252"
+            f"{data} is not {error.encoding} text throughout; name its encoding, such as ",
+            Setting("encoding", "cp1252"),
         ) from error
     except (EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
         raise InputError(f"{data} is cut short or damaged: {error}") from error
@@ -50,7 +51,9 @@ def _open(data: str, options: ReadOptions, stack: contextlib.ExitStack) -> Sourc
     path = Path(data)
     if data != "-" and files_in(data) != [data]:
         raise InputError(
-            f"{data} is many files; fit takes those with --scheduler, and predict as they are"
+            f"{data} is many files; fit takes those with ",
+            Setting("scheduler"),
+            ", and predict as they are",
         )
     raw = sys.stdin.buffer if data == "-" else stack.enter_context(path.open("rb"))
     head, stream = _peek(raw)
@@ -66,7 +69,7 @@ def _open(data: str, options: ReadOptions, stack: contextlib.ExitStack) -> Sourc
     try:
         text = io.TextIOWrapper(stream, options.encoding or _encoding_of(head))
     except LookupError as error:
-        raise OptionError(f"--encoding: {error}") from error
+        raise OptionError(Setting("encoding"), f": {error}") from error
     readers = {"csv": read_delimited, "arff": formats.read_arff, "libsvm": formats.read_libsvm}
     return readers[kind](text, options)
 

@@ -8,39 +8,27 @@ import polars as pl
 
 from covering_core.data.table import Table, match_texts
 from covering_core.files.cells import categories_in
-from covering_core.files.matching import expecting, feature_columns, table_for
+from covering_core.files.matching import Expected, expecting, feature_columns, table_for
 from covering_core.files.opening import open_source
-from covering_core.files.source import BATCH_CELLS, ReadOptions, Source, notice
-from covering_core.files.writing import decisions_frame
-from covering_core.model.fitted import Model
+from covering_core.files.source import ReadOptions, Source
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
+from covering_core.support.messages import Setting, notice
 
 
-def decided_frames(
-    model: Model,
-    options: ReadOptions,
-    keep: Sequence[str],
-    ignore: Sequence[str],
-    probabilities: bool,
-    threads: int,
-    data: str,
-) -> Iterator[pl.DataFrame]:
-    """The decisions for a file's rows, in order and in bounded batches; at least one frame."""
+def read_batches(
+    model: Expected, data: str, options: ReadOptions, ignore: Sequence[str], keep: Sequence[str]
+) -> Iterator[tuple[Table, list[pl.Series]]]:
+    """A file's features and kept columns, in order and in bounded batches; at least one."""
     with open_source(data, expecting(options, model)) as source:
         kept = list(dict.fromkeys(map(source.column, keep)))
         columns = _features(source, model, ignore)
-        step = max(256, BATCH_CELLS // (len(model.classes) if probabilities else 1))
         for batch in source.at_least_one_batch():
-            table = table_for(model.encoder, source, batch, columns)
-            for start in range(0, len(table) or 1, step):
-                rows = slice(start, start + step)
-                verdicts = model.decide(table.take(rows), threads, probabilities=probabilities)
-                yield decisions_frame(model, verdicts, [batch.cells[name][rows] for name in kept])
+            yield table_for(model.encoder, source, batch, columns), [batch.cells[n] for n in kept]
 
 
 def read_row(
-    model: Model, data: str, options: ReadOptions, ignore: Sequence[str], number: int
+    model: Expected, data: str, options: ReadOptions, ignore: Sequence[str], number: int
 ) -> Table:
     """One row of a file, counted from 1."""
     with open_source(data, expecting(options, model)) as source:
@@ -55,14 +43,14 @@ def read_row(
 
 
 def read_points(
-    model: Model, data: str, options: ReadOptions, ignore: Sequence[str]
+    model: Expected, data: str, options: ReadOptions, ignore: Sequence[str]
 ) -> tuple[Table, Array | None]:
     """A file's rows and, if it has the target, their class codes; -1 for any other label."""
     with open_source(data, expecting(options, model)) as source:
         columns, batch = _features(source, model, ignore), source.read_all()
     table, target = (
         table_for(model.encoder, source, batch, columns),
-        source.target or model.origin.target,
+        source.target or model.target,
     )
     if target not in source.names or target in columns:
         return table, None
@@ -71,19 +59,21 @@ def read_points(
     return table, found[np.nan_to_num(codes, nan=-1).astype(np.intp)]
 
 
-def _features(source: Source, model: Model, ignore: Sequence[str]) -> list[str]:
+def _features(source: Source, model: Expected, ignore: Sequence[str]) -> list[str]:
     return feature_columns(source, model, [*map(source.column, ignore), source.target])
 
 
 def read_test_table(
-    model: Model, data: str, options: ReadOptions, target: str | None, ignore: Sequence[str]
+    model: Expected, data: str, options: ReadOptions, target: str | None, ignore: Sequence[str]
 ) -> tuple[Table, Array, list[Any]]:
     """A file's labelled rows, their class codes, and the model's classes plus any new ones."""
     with open_source(data, expecting(options, model)) as source:
-        target = target or source.target or model.origin.target
+        target = target or source.target or model.target
         if target is None:
-            raise InputError("the model does not know its target's name; give it with --target")
-        layout = model.origin.file_columns
+            raise InputError(
+                "the model does not know its target's name; give it with ", Setting("target")
+            )
+        layout = model.file_columns
         if not source.named and target in layout and len(layout) == len(source.names):
             target = source.names[layout.index(target)]
         name = source.column(target)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from covering_core.support.arrays import Array, Floats
-from covering_core.support.errors import InputError, listing
+from covering_core.support.errors import InputError
+from covering_core.support.messages import listing
 
 SAMPLES = ("breast-cancer", "digits", "iris", "spirals", "wine")
 

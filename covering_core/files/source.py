@@ -1,6 +1,5 @@
 """What every format's reader gives: named columns of cells, a batch at a time."""
 
-import logging
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,12 +9,11 @@ import polars as pl
 
 from covering_core.data.table import match_texts
 from covering_core.support.arrays import Array
-from covering_core.support.errors import InputError, listing
+from covering_core.support.errors import InputError
 from covering_core.support.limits import require_memory
+from covering_core.support.messages import Setting, listing
 
 BATCH_CELLS = 1 << 19
-
-notice = logging.getLogger("covering").info
 
 
 @attrs.frozen
@@ -73,7 +71,10 @@ class Source:
             batches.append(batch)
             held += 16 * batch.cells.height * batch.cells.width
             require_memory(
-                held, "holding this table", "use fewer rows, or fit with --scheduler local"
+                held,
+                "holding this table",
+                "use fewer rows, or fit with ",
+                Setting("scheduler", "local"),
             )
         cells, places = zip(*batches, strict=True)
         return Batch(pl.concat(cells), np.concatenate(places))

@@ -6,33 +6,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
 import polars as pl
 
 from covering_core.files.cells import as_text
-from covering_core.model.fitted import STATUSES, Model, Verdicts
 from covering_core.support.atomic import replacing
 from covering_core.support.errors import OptionError
 
 # A lone sign and a signed number are text and a number to a spreadsheet, not formulas.
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _HARMLESS = r"^(?:[+-]+|[+-](?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?)$"
-
-
-def decisions_frame(model: Model, verdicts: Verdicts, kept: Iterable[pl.Series]) -> pl.DataFrame:
-    """The kept columns, the four fields of a decision, and any probabilities."""
-    classes = model.classes.tolist()
-    labels = pl.Series([*classes, None], strict=False)
-    columns = {
-        "prediction": labels.gather(np.where(verdicts.codes < 0, len(classes), verdicts.codes)),
-        "status": pl.Series(STATUSES).gather(verdicts.status),
-        "confidence": pl.Series(verdicts.confidence, nan_to_null=True),
-        "novelty": pl.Series(verdicts.novelty),
-    }
-    for label, shares in zip(classes, verdicts.probabilities.T, strict=False):
-        columns[f"proba_{label}"] = pl.Series(shares)
-    renamed = {f"input_{each.name}" if each.name in columns else each.name: each for each in kept}
-    return pl.DataFrame(renamed | columns)
 
 
 def write_frames(frames: Iterable[pl.DataFrame], path: Path | None) -> None:

@@ -10,6 +10,8 @@ import numpy as np
 from covering_core.data.encoding import Encoded, Encoder
 from covering_core.data.table import Table
 from covering_core.interfaces.part import State
+from covering_core.interfaces.rejection import Polled, Reviewer
+from covering_core.interfaces.tree import CoverTree
 from covering_core.model.committee import Committee
 from covering_core.parts.contracts import broken, call, checked
 from covering_core.parts.recipe import Recipe
@@ -49,6 +51,8 @@ class Verdicts(NamedTuple):
     """The class, or -1 when rejected."""
     status: Array
     """A position in ``STATUSES``."""
+    covered: Bools
+    """Whether the cover holds the row, which a strategy that reviews may still reject."""
     confidence: Floats
     novelty: Floats
     probabilities: Floats
@@ -57,7 +61,7 @@ class Verdicts(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Model:
-    """Encodes rows, polls the trees, and hands the uncovered rows to the strategy."""
+    """Encodes rows, polls the voters, and hands the uncovered rows to the strategy."""
 
     recipe: Recipe
     encoder: Encoder
@@ -73,13 +77,18 @@ class Model:
 
     @property
     def is_ensemble(self) -> bool:
-        """Whether many trees vote on each row."""
-        return self.recipe.cover.is_ensemble or len(self.committee.members) > 1
+        """Whether a vote decides each row, and not a single region."""
+        first, *others = self.committee.members
+        return (
+            self.recipe.cover.is_ensemble or bool(others) or not isinstance(first.tree, CoverTree)
+        )
 
     @cached_property
     def _coverage_is_moot(self) -> bool:
         """Whether a row gets the same weights covered or not, so that nobody need check."""
-        return self.recipe.rejection.follows_nearest and len(self.committee.members) == 1
+        strategy = self.recipe.rejection
+        plain = strategy.follows_nearest and not isinstance(strategy, Reviewer)
+        return plain and len(self.committee.members) == 1
 
     def predict(self, table: Table, labels: Array, threads: int = 1) -> Array:
         """Each row's entry of ``labels``: one a class and, if rows can be rejected, a last one."""
@@ -112,13 +121,15 @@ class Model:
         out = Verdicts(
             np.empty(n_rows, np.int32),
             np.empty(n_rows, np.int8),
+            np.empty(n_rows, bool),
             np.empty(n_rows),
             np.empty(n_rows),
             np.empty((n_rows, len(self.classes) if probabilities else 0)),
         )
 
         def decide_block(rows: slice, block: Encoded) -> None:
-            weights, status, novelty = self._weigh(block, with_novelty=True)
+            weights, status, covered, novelty = self._weigh(block, with_novelty=True)
+            out.covered[rows] = covered
             codes = _heaviest(weights, status)
             out.codes[rows], out.status[rows], out.novelty[rows] = codes, status, novelty
             out.confidence[rows] = np.where(
@@ -141,25 +152,40 @@ class Model:
 
     def _weigh(
         self, block: Encoded, *, with_novelty: bool = False
-    ) -> tuple[Floats, Array, Floats | None]:
+    ) -> tuple[Floats, Array, Bools, Floats | None]:
+        strategy = self.recipe.rejection
+        with_novelty = with_novelty or isinstance(strategy, Reviewer)
         weights, covered, novelty = self.committee.poll(*block, with_novelty=with_novelty)
         status = np.full(len(covered), COVERED, np.int8)
         uncovered = np.flatnonzero(~covered)
         if uncovered.size:
             weights[uncovered], answered = self.fall_back(block, uncovered)
             status[uncovered] = np.where(answered, FALLBACK, REJECTED)
-        return weights, status, novelty
+        if isinstance(strategy, Reviewer) and novelty is not None:
+            labels = weights.argmax(axis=1)
+            rows = Polled(
+                X=block.X, weights=weights, labels=labels, covered=covered, novelty=novelty
+            )
+            reviewed = call(strategy, strategy.review, rows, self.rejection_state)
+            weights, answered = self._shares("review", reviewed, len(covered))
+            status[~answered] = REJECTED
+            weights[status == REJECTED] = self.prior
+        return weights, status, covered, novelty
 
     def fall_back(self, block: Encoded, rows: Array) -> tuple[Floats, Bools]:
         """The strategy's probabilities for these rows, and whether it answered for each."""
-        strategy, shape = self.recipe.rejection, (len(rows), len(self.classes))
-        uncovered = self.committee.uncovered(block.X[rows], block.oddness[rows])
+        strategy = self.recipe.rejection
+        uncovered = self.committee.uncovered(block.X[rows], block.anomalies[rows])
         weights = call(strategy, strategy.weigh, uncovered, self.rejection_state)
-        weights = checked(strategy, "weigh's result", weights, "biuf", shape, (0, np.inf))
+        return self._shares("weigh", weights, len(rows))
+
+    def _shares(self, method: str, result: object, n_rows: int) -> tuple[Floats, Bools]:
+        strategy, shape = self.recipe.rejection, (n_rows, len(self.classes))
+        weights = checked(strategy, f"{method}'s result", result, "biuf", shape, (0, np.inf))
         sums = weights.sum(axis=1, dtype=np.float64)
         answered = sums > 0
         if not (strategy.can_abstain or answered.all()):
-            raise broken(strategy, "weigh abstained, although can_abstain is false")
+            raise broken(strategy, f"{method} abstained, although can_abstain is false")
         # Shares are left alone: dividing by a rounded 1 could make or break a tie.
         shares = weights / np.where(answered & (np.abs(sums - 1) > 1e-9), sums, 1.0)[:, None]
         shares[~answered] = self.prior

@@ -1,24 +1,25 @@
 """From a table and a recipe to a model."""
 
-import threading
+from collections.abc import Callable, Sequence
 
-import attrs
 import numpy as np
 
 from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
 from covering_core.data.table import Table
-from covering_core.interfaces.cover import Cover
-from covering_core.interfaces.part import Part, State
-from covering_core.interfaces.splitter import Splitter, View
+from covering_core.interfaces.part import State
+from covering_core.interfaces.rejection import LearnsOutOfFold
 from covering_core.interfaces.training import Context, TrainingData
-from covering_core.model.committee import Committee, Member
+from covering_core.interfaces.voter import Member
+from covering_core.model.committee import Committee
 from covering_core.model.fitted import Model, Origin
-from covering_core.parts.contracts import broken, call, checked
+from covering_core.model.growing import grow_on_table
+from covering_core.model.out_of_fold import HeldOut, held_out_votes
+from covering_core.parts.contracts import call, require_declared
 from covering_core.parts.recipe import Recipe
-from covering_core.support.arrays import Array
+from covering_core.support.arrays import Array, Floats
 from covering_core.support.errors import InputError
-from covering_core.support.limits import MAX_ROWS, refuse_past, require_memory
+from covering_core.support.limits import MAX_ROWS, refuse_past
 from covering_core.support.threads import Progress
 
 
@@ -30,117 +31,49 @@ def fit_model(
     threads: int = 1,
     progress: Progress = lambda done: None,
 ) -> Model:
-    """Fit a model. The same seed gives the same one at any number of threads."""
+    """Fit a model on one machine. The same seed gives the same one at any number of threads."""
     if len(table) != len(target.codes):
         raise InputError(f"X has {len(table):,} rows, but y has {len(target.codes):,} labels")
     if 0 in table.values.shape:
         raise InputError(f"there are no {'columns' if len(table) else 'rows'} to fit on")
     refuse_past(len(table), MAX_ROWS, "rows", "fit on a sample, or with Dask")
-    encoder = Encoder.fit(table, recipe.scaling, threads)
-    data = training_data(encoder, table, target, threads)
-    members = grow_members(recipe, data, Context(np.random.default_rng(seed), threads, progress))
-    return Model(
-        recipe,
-        encoder,
-        target.classes,
-        Committee(recipe.cover, members, recipe.quorum, data.n_classes, (len(members),)),
-        fit_strategy(recipe, data, members),
-        Origin(target.name, np.bincount(data.y, minlength=data.n_classes), seed),
+    context = Context(np.random.default_rng(seed), threads, progress)
+    encoder, data, grown = grow_on_table(recipe, table, target, context)
+    return assemble_model(
+        recipe=recipe,
+        encoder=encoder,
+        classes=target.classes,
+        origin=Origin(target.name, np.bincount(data.y, minlength=data.n_classes), seed),
+        partitions=[grown.members],
+        data=data,
+        held_out=lambda committee: held_out_votes(recipe, table, target, data, grown, context),
     )
 
 
-def training_data(encoder: Encoder, table: Table, target: Target, threads: int) -> TrainingData:
-    """Encode a table for the parts, if there is room for it and for their working copies."""
-    widest = encoder.names[int(np.argmax(np.diff(encoder.starts)))]
-    require_memory(
-        len(table) * (16 * encoder.width + 32),
-        f"fitting {len(table):,} rows of {encoder.width:,} encoded columns",
-        f"leave out text columns with many values (the widest is {widest!r}), or use fewer rows"
-        if encoder.width > 2 * len(encoder.names)
-        else "use fewer rows or columns, or fit with Dask",
-    )
-    X = encoder.encode_all(table, threads).X
-    is_category = encoder.is_text[encoder.sources]
-    return TrainingData(X, target.codes, len(target.classes), encoder.sources, is_category)
+def assemble_model(
+    *,
+    recipe: Recipe,
+    encoder: Encoder,
+    classes: Array,
+    origin: Origin,
+    partitions: Sequence[tuple[Member, ...]],
+    data: TrainingData,
+    held_out: Callable[[Committee], HeldOut],
+    calibration_rows: Floats | None = None,
+) -> Model:
+    """Join grown voters into a committee, and fit the strategy: on one machine and on Dask.
 
-
-def grow_members(recipe: Recipe, data: TrainingData, context: Context) -> tuple[Member, ...]:
-    """Grow a tree on each view."""
-    views = _views(recipe.splitter, data, context) if recipe.splitter else [View()]
-    generators = context.rng.spawn(len(views))
-    done, stopped = np.zeros(len(views)), threading.Event()
-
-    def grow(number: int) -> Member:
-        def progress(share: float) -> None:
-            if stopped.is_set():
-                raise KeyboardInterrupt
-            done[number] = share
-            context.progress(float(done.mean()))
-
-        own = Context(generators[number], max(1, context.threads // len(views)), progress)
-        try:
-            member = _grow_member(recipe.cover, data, views[number], own)
-        except KeyboardInterrupt:
-            stopped.set()
-            raise
-        progress(1.0)
-        return member
-
-    return tuple(context.map(grow, range(len(views))))
-
-
-def fit_strategy(recipe: Recipe, data: TrainingData, members: tuple[Member, ...]) -> State | None:
-    """Fit the rejection strategy."""
-    strategy = recipe.rejection
-    state = call(strategy, strategy.fit, data, members)
-    _require_declared(strategy, "fit", state, strategy.state_class() or type(None))
-    return state
-
-
-def _views(splitter: Splitter, data: TrainingData, context: Context) -> list[View]:
-    def split() -> list[View]:
-        return list(splitter.split(data, context))
-
-    views = call(splitter, split)
-    if not views or not all(isinstance(view, View) for view in views):
-        raise broken(splitter, "split must yield at least one View, and nothing else")
-    if not 0 <= splitter.quorum <= 1:
-        raise broken(splitter, f"its quorum must be from 0 to 1, got {splitter.quorum}")
-
-    def numbers(what: str, given: Array | None, count: int) -> Array | None:
-        if given is None:
-            return None
-        values = np.asarray(given)
-        return checked(splitter, f"a view's {what}", values, "iu", (values.size or 1,), (0, count))
-
-    n_inputs = data.n_inputs
-    return [
-        View(numbers("rows", view.rows, len(data.X)), numbers("columns", view.columns, n_inputs))
-        for view in views
-    ]
-
-
-def _grow_member(cover: Cover, data: TrainingData, view: View, context: Context) -> Member:
-    columns = np.arange(data.X.shape[1], dtype=np.int32)
-    if view.columns is not None:
-        columns = columns[np.isin(data.sources, view.columns)]
-        data = attrs.evolve(
-            data,
-            X=data.X.take(columns, axis=1),
-            sources=data.sources[columns],
-            is_category=data.is_category[columns],
-        )
-    if view.rows is not None:
-        data = attrs.evolve(data, X=data.X.take(view.rows, axis=0), y=data.y[view.rows])
-    tree = call(cover, cover.grow, data, context)
-    _require_declared(cover, "grow", tree, cover.state_class())
-    return Member(tree, columns)
-
-
-def _require_declared(part: Part, method: str, state: object, declared: type) -> None:
-    if type(state) is not declared:
-        raise broken(
-            part,
-            f"{method} must return the class that state_class names, {declared.__name__}, "
-            f"got {type(state).__name__}",
-        )
+    The strategy learns from ``data``, or from ``held_out`` if it asks for out-of-fold votes.
+    ``calibration_rows``, on which no voter grew, set the coverage of several partitions as one.
+    """
+    committee = Committee.of(recipe, partitions, len(classes))
+    coverage, strategy = recipe.cover.target_coverage, recipe.rejection
+    if calibration_rows is not None and coverage is not None:
+        committee = committee.calibrated(calibration_rows, coverage)
+    state: State | None
+    if isinstance(strategy, LearnsOutOfFold):
+        state = call(strategy, strategy.fit_out_of_fold, *held_out(committee))
+    else:
+        state = call(strategy, strategy.fit, data, committee.members)
+    require_declared(strategy, "fit", state, strategy.state_class() or type(None))
+    return Model(recipe, encoder, classes, committee, state, origin)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from covering_core.interfaces.part import Part
-from covering_core.support.arrays import Array, within
+from covering_core.interfaces.voter import Vote
+from covering_core.support.arrays import Array, Bools, Floats, within
 from covering_core.support.errors import CoveringError, PluginError
 from covering_core.support.threads import Result
 
@@ -50,3 +51,36 @@ def checked(
     raise broken(
         part, f"{what} must be an array of {_KINDS[kinds]} of shape {shape}{limits}, got {found}"
     )
+
+
+def checked_shares(
+    part: Part, what: str, weights: object, shape: tuple[int, int], used: Bools | bool = True
+) -> Floats:
+    """Class weights as shares of 1, in the rows that are ``used``."""
+    shares = checked(part, f"{what}'s weights", weights, "f", shape, (0, np.inf))
+    sums = np.einsum("ij->i", shares)
+    unscaled = used & (np.abs(sums - 1) > 1e-9)
+    if not unscaled.any():
+        return shares
+    if not sums[unscaled].all():
+        raise broken(part, f"{what} gave a row no weight for any class")
+    return shares / np.where(unscaled, sums, 1.0)[:, None]
+
+
+def checked_vote(part: Part, vote: object, n_rows: int, n_classes: int) -> Vote:
+    """A vote whose covered rows have shares of 1."""
+    if not isinstance(vote, Vote):
+        raise broken(part, f"vote must return a Vote, got {type(vote).__name__}")
+    covered = checked(part, "vote's covered", vote.covered, "b", (n_rows,))
+    shares = checked_shares(part, "vote", vote.weights, (n_rows, n_classes), covered)
+    return vote._replace(weights=shares)
+
+
+def require_declared(part: Part, method: str, state: object, declared: type) -> None:
+    """Refuse a state of another class than the part names, which could not be loaded again."""
+    if type(state) is not declared:
+        raise broken(
+            part,
+            f"{method} must return the class that state_class names, {declared.__name__}, "
+            f"got {type(state).__name__}",
+        )

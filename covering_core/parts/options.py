@@ -1,29 +1,39 @@
-"""Parts as text: ``name`` or ``name:key=value,key=value``."""
+"""A part's options: typed values, which ``name:key=value,key=value`` is one way to type."""
 
 import functools
 import math
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral, Real
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import attrs
 
 from covering_core.interfaces.part import Part
-from covering_core.support.errors import OptionError, PluginError, listing
+from covering_core.support.errors import OptionError, PluginError
+from covering_core.support.messages import listing
+
+AnyPart = TypeVar("AnyPart", bound=Part)
 
 
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
+def _number(text: str) -> float:
+    if math.isnan(number := float(text)):
         raise ValueError(text)
     return number
 
 
-_READERS: dict[type, tuple[Callable[[str], object], str]] = {
-    bool: (lambda text: {"true": True, "false": False}[text.lower()], "true or false"),
-    int: (int, "a whole number"),
-    float: (_finite, "a number"),
-    str: (str, "text"),
+class _Type(NamedTuple):
+    read: Callable[[str], object]
+    accepts: type
+    in_words: str
+
+
+_TYPES: dict[type, _Type] = {
+    bool: _Type(lambda text: {"true": True, "false": False}[text.lower()], bool, "true or false"),
+    int: _Type(int, Integral, "a whole number"),
+    float: _Type(_number, Real, "a number"),
+    str: _Type(str, str, "text"),
 }
 
 
@@ -37,7 +47,7 @@ def option_types(part: Any) -> dict[str, tuple[type, bool]]:
         plain = list(choices - {NoneType})
         if (
             len(plain) != 1
-            or plain[0] not in _READERS
+            or plain[0] not in _TYPES
             or not isinstance(field.default, int | float | str | None)
         ):
             raise PluginError(
@@ -48,23 +58,31 @@ def option_types(part: Any) -> dict[str, tuple[type, bool]]:
     return types
 
 
-def build_part(part: type[Part], options: str) -> Part:
-    """An instance of ``part`` with the options written as ``key=value,key=value``."""
-    types = option_types(part)
+def read_options(part: type[Part], text: str) -> dict[str, object]:
+    """The values written as ``key=value,key=value``."""
     values: dict[str, object] = {}
-    for option in filter(str.strip, options.split(",")):
-        key, equals, text = (piece.strip() for piece in option.partition("="))
-        if key not in types:
-            valid = f"its options are {listing(types)}" if types else "it has no options"
-            raise OptionError(f"{part.name} has no option {key!r}; {valid}")
+    for option in filter(str.strip, text.split(",")):
+        key, equals, value = (piece.strip() for piece in option.partition("="))
+        _require_options(part, [key])
         if not equals or key in values:
             raise OptionError(f"{part.name}: give {key} once, as {key}=VALUE")
-        plain, optional = types[key]
-        read, wanted = _READERS[plain]
+        plain, optional = option_types(part)[key]
         try:
-            values[key] = None if optional and text.lower() == "none" else read(text)
+            values[key] = (
+                None if optional and value.lower() == "none" else _TYPES[plain].read(value)
+            )
         except (KeyError, ValueError):
-            raise OptionError(f"{part.name}: {key} must be {wanted}, got {text!r}") from None
+            raise _wrong_type(part, key, value) from None
+    return values
+
+
+def build_part(part: type[AnyPart], values: Mapping[str, object]) -> AnyPart:
+    """An instance of ``part`` with these options."""
+    _require_options(part, values)
+    for key, value in values.items():
+        plain, optional = option_types(part)[key]
+        if not (isinstance(value, _TYPES[plain].accepts) or (optional and value is None)):
+            raise _wrong_type(part, key, value)
     try:
         return part(**values)
     except (TypeError, ValueError) as error:
@@ -77,11 +95,24 @@ def options_of(part: Part) -> dict[str, Any]:
 
 
 def option_text(value: object) -> str:
-    """An option's value as it is written in a spec."""
+    """An option's value as a user types it."""
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
 def spec_of(part: Part) -> str:
-    """The part as text, with every option, so that a changed default cannot change it."""
+    """The part and all its options, for reading."""
     options = ",".join(f"{key}={option_text(value)}" for key, value in options_of(part).items())
     return f"{part.name}:{options}" if options else part.name
+
+
+def _require_options(part: type[Part], keys: Iterable[str]) -> None:
+    types = option_types(part)
+    for key in keys:
+        if key not in types:
+            valid = f"its options are {listing(types)}" if types else "it has no options"
+            raise OptionError(f"{part.name} has no option {key!r}; {valid}")
+
+
+def _wrong_type(part: type[Part], key: str, value: object) -> OptionError:
+    wanted = _TYPES[option_types(part)[key][0]].in_words
+    return OptionError(f"{part.name}: {key} must be {wanted}, got {value!r}")

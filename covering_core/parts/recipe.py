@@ -4,16 +4,18 @@ from typing import Self
 
 import attrs
 
-from covering_core.data.scaling import require_scaling
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.rejection import RejectionStrategy
 from covering_core.interfaces.splitter import Splitter
 from covering_core.parts.options import spec_of
 from covering_core.parts.registry import resolve
+from covering_core.support.errors import OptionError
+from covering_core.support.messages import listing
 
 DEFAULT_COVER = "sphere-forest"
 DEFAULT_REJECTION = "nearest-cover"
 DEFAULT_SCALING = "robust"
+SCALINGS = ("robust", "minmax", "max", "none")
 
 
 @attrs.frozen
@@ -46,10 +48,17 @@ class Recipe:
         return float(self.splitter.quorum) if self.splitter else 1.0
 
     def specs(self) -> dict[str, str]:
-        """The arguments from which ``of`` makes this recipe again."""
+        """Each choice as a user would type it."""
         return {
             "cover": spec_of(self.cover),
             "splitter": spec_of(self.splitter) if self.splitter else "none",
             "rejection": spec_of(self.rejection),
             "scaling": self.scaling,
         }
+
+
+def require_scaling(name: str) -> str:
+    """The name of a known scaling."""
+    if name not in SCALINGS:
+        raise OptionError(f"there is no scaling named {name!r}; choose from {listing(SCALINGS)}")
+    return name

@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 from importlib import metadata
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import attrs
 import pluggy
@@ -14,10 +14,9 @@ from covering_core.interfaces.part import INTERFACE_VERSION, Part
 from covering_core.interfaces.rejection import RejectionStrategy
 from covering_core.interfaces.splitter import Splitter
 from covering_core.parts import hookspecs
-from covering_core.parts.options import build_part, option_types
-from covering_core.support.errors import OptionError, PluginError, listing
-
-AnyPart = TypeVar("AnyPart", bound=Part)
+from covering_core.parts.options import AnyPart, build_part, option_types, read_options
+from covering_core.support.errors import OptionError, PluginError
+from covering_core.support.messages import listing
 
 HOOKS: dict[str, type[Part]] = {
     "covering_covers": Cover,
@@ -174,4 +173,5 @@ def resolve(base: Any, given: object) -> Any:
             f"the {base.kind} must be a name or an instance of {base.__name__}, got {given!r}"
         )
     name, _, options = given.partition(":")
-    return build_part(registry().find(base.kind, name.strip().lower()).part, options)
+    part = registry().find(base.kind, name.strip().lower()).part
+    return build_part(part, read_options(part, options))

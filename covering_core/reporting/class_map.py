@@ -3,57 +3,26 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import attrs
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PatchCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
-from matplotlib.patches import Ellipse, Patch, Rectangle
+from matplotlib.patches import Patch
 
 from covering_core.data.table import Table, match_texts
 from covering_core.explaining.importance import feature_importances
-from covering_core.explaining.wording import ViewWording
-from covering_core.interfaces.shapes import Ball, Box, Shape
-from covering_core.model.fitted import COVERED, Model
+from covering_core.explaining.regions import readable_regions
+from covering_core.interfaces.capabilities import HasOutline, HasRegions
+from covering_core.interfaces.shapes import Shape
+from covering_core.model.fitted import Model
 from covering_core.reporting.canvas import class_styles, picture, short
 from covering_core.support.arrays import Array, Floats, even_sample
-from covering_core.support.errors import OptionError, listing
+from covering_core.support.errors import OptionError
+from covering_core.support.messages import listing
 
 _PIXELS, _MOST_POINTS, _MOST_REGIONS, _MOST_IN_LEGEND = 320, 4000, 5000, 30
 _REJECTED = (0.88, 0.88, 0.88)
-
-
-@attrs.frozen(eq=False)
-class _Plane:
-    """The two encoded columns that are drawn, and the encoded row that fixes the others."""
-
-    wording: ViewWording
-    axes: list[int]
-    anchor: Floats
-
-    def place(self, encoded: Floats) -> list[float]:
-        return [self.wording.position(axis, encoded[axis]) for axis in self.axes]
-
-    def cuts(self, box: Box) -> bool:
-        return bool(
-            np.delete((box.low <= self.anchor) & (self.anchor <= box.high), self.axes).all()
-        )
-
-    def patch(self, shape: Shape) -> Patch | None:
-        """Where a shape meets the plane. A plugin's own shape shows in the class map alone."""
-        if isinstance(shape, Box) and self.cuts(shape):
-            (left, bottom), (right, top) = self.place(shape.low), self.place(shape.high)
-            return Rectangle((left, bottom), right - left, top - bottom)
-        if isinstance(shape, Ball) and len(shape.columns) == len(self.anchor) and shape.radii.all():
-            room = 1 - (np.delete((self.anchor - shape.centre) / shape.radii, self.axes) ** 2).sum()
-            if room > 0:
-                width, height = (
-                    2 * room**0.5 * self.wording.length(at, shape.radii[at]) for at in self.axes
-                )
-                left, bottom = self.place(shape.centre)
-                return Ellipse((left, bottom), width, height)
-        return None
 
 
 def choose_columns(model: Model, given: Sequence[str]) -> list[int]:
@@ -190,29 +159,34 @@ def _class_map(
         table = anchor.take(np.zeros(len(band) * _PIXELS, np.intp))
         table.values[:, columns] = np.stack(np.meshgrid(xs, band), axis=2).reshape(-1, 2)
         verdicts = model.decide(table, threads)
-        bands.append(palette[(verdicts.status == COVERED).astype(np.intp), verdicts.codes])
+        bands.append(palette[verdicts.covered.astype(np.intp), verdicts.codes])
     return np.concatenate(bands).reshape(_PIXELS, _PIXELS, 3)
 
 
 def _draw_regions(axes: Axes, model: Model, row: Table, columns: list[int]) -> None:
     (member,), encoder = model.committee.members, model.encoder
-    if len(member.columns) < encoder.width:
-        return
     tree, anchor = member.tree, encoder.encode_all(row).X[0]
-    plane = _Plane(ViewWording(encoder, member.columns), encoder.starts[columns].tolist(), anchor)
-    regions = tree.readable_regions()
+    if len(member.columns) < encoder.width or not isinstance(tree, HasRegions):
+        return
+    plane = encoder.starts[columns].tolist()
+
+    def section(shape: Shape) -> Floats | None:
+        corners = shape.section(anchor, plane)
+        return (
+            None if corners is None else corners * encoder.scale[columns] + encoder.offset[columns]
+        )
+
+    regions = readable_regions(tree)
     regions = regions[np.argsort(-tree.counts.support[regions], kind="stable")[:_MOST_REGIONS]]
-    styles, patches, colours = class_styles(len(model.classes)), [], []
+    styles, polygons, colours = class_styles(len(model.classes)), [], []
     for shape, label in zip(tree.shapes(regions), tree.labels()[regions], strict=True):
-        if patch := plane.patch(shape):
-            patches.append(patch)
+        if (corners := section(shape)) is not None:
+            polygons.append(corners)
             colours.append(styles[label][0])
     axes.add_collection(
-        PatchCollection(patches, facecolors="none", edgecolors=colours, linewidths=0.5, alpha=0.6)
+        PolyCollection(polygons, facecolors="none", edgecolors=colours, linewidths=0.5, alpha=0.6)
     )
-    edges = [
-        [plane.place(face.low), plane.place(face.high)]
-        for face in tree.outline()
-        if plane.cuts(face) and (face.low == face.high)[plane.axes].any()
-    ]
+    faces = map(section, tree.outline() if isinstance(tree, HasOutline) else [])
+    # A face that lies in the plane has an area there, and borders nothing.
+    edges = [face for face in faces if face is not None and not np.ptp(face, axis=0).all()]
     axes.add_collection(LineCollection(edges, colors="black", linewidths=0.7, zorder=2))

@@ -13,7 +13,7 @@ from covering_core.support.arrays import Array
 from covering_core.support.atomic import replacing
 from covering_core.support.errors import ModelFileError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "covering"
 
 
@@ -25,16 +25,16 @@ def write(path: Path, content: Any, arrays: dict[str, Array]) -> None:
         stream.write(payload)
 
 
-def read(path: Path) -> tuple[Any, dict[str, Array]]:
-    """The content and arrays of an undamaged file in a known format."""
+def read(path: Path) -> tuple[Any, dict[str, Array], int]:
+    """The content, arrays and format of an undamaged file in a known format."""
     path.open("rb").close()  # for the system's own error if it is missing or a folder
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})[_KEY])
-            if header["format"] != FORMAT_VERSION:
+            if header["format"] not in range(1, FORMAT_VERSION + 1):
                 raise ModelFileError(
-                    f"{path} has model format {header['format']}, and this covering reads format "
-                    f"{FORMAT_VERSION}; upgrade covering"
+                    f"{path} has model format {header['format']}, and this covering reads formats "
+                    f"up to {FORMAT_VERSION}; upgrade covering"
                 )
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         intact = header["sha256"] == _checksum(header["model"], arrays)
@@ -46,7 +46,7 @@ def read(path: Path) -> tuple[Any, dict[str, Array]]:
         ) from error
     if not intact:
         raise ModelFileError(f"{path} is damaged: its checksum does not match; restore or refit it")
-    return header["model"], arrays
+    return header["model"], arrays, int(header["format"])
 
 
 def _checksum(content: Any, arrays: dict[str, Array]) -> str:

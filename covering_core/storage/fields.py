@@ -5,6 +5,7 @@ annotations of the class that the caller asks for.
 """
 
 import functools
+import math
 import types
 import typing
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 
 from covering_core.support.arrays import Array, require, within
 
-_ARRAY = "$array"
+_ARRAY, _FLOAT = "$array", "$float"
 
 
 def flatten(value: Any, path: str, arrays: dict[str, Array]) -> Any:
@@ -31,7 +32,12 @@ def flatten(value: Any, path: str, arrays: dict[str, Array]) -> Any:
         }
     if isinstance(value, tuple | list):
         return [flatten(item, f"{path}.{at}", arrays) for at, item in enumerate(value)]
+    if isinstance(value, dict):
+        require(all(str(key).isidentifier() for key in value), f"{path} to have names as keys")
+        return {key: flatten(item, f"{path}.{key}", arrays) for key, item in value.items()}
     value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return {_FLOAT: str(value)}  # JSON has no such numbers
     require(
         value is None or isinstance(value, str | int | float),
         f"{path} to be an array or a plain value, but it is {type(value).__name__}",
@@ -56,6 +62,8 @@ def attach_arrays(value: Any, arrays: dict[str, Array]) -> Any:
             stored, dtype = arrays[value[_ARRAY]], np.dtype(value["dtype"])
             require(dtype.kind in "biuf" and np.can_cast(stored.dtype, dtype), "a stated dtype")
             return np.require(stored, dtype.newbyteorder("="), ("C", "A", "W"))
+        if _FLOAT in value:
+            return float(value[_FLOAT])
         return {key: attach_arrays(item, arrays) for key, item in value.items()}
     return [attach_arrays(item, arrays) for item in value] if isinstance(value, list) else value
 

@@ -8,20 +8,23 @@ import numpy as np
 
 from covering_core.data.encoding import Encoder
 from covering_core.data.labels import StoredClasses
+from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.part import Part, State
-from covering_core.model.committee import Committee, Member
+from covering_core.interfaces.voter import Member
+from covering_core.model.committee import Committee
 from covering_core.model.fitted import Model, Origin
-from covering_core.parts.options import build_part, spec_of
+from covering_core.parts.options import build_part, options_of
 from covering_core.parts.recipe import Recipe
 from covering_core.parts.registry import registry
-from covering_core.storage import container, fields
+from covering_core.storage import container, fields, migrations
 from covering_core.support.arrays import Array, Ints, require, within
 from covering_core.support.errors import ModelFileError, OptionError, PluginError
 
 
 @attrs.frozen
 class _StoredPart:
-    spec: str
+    name: str
+    options: Any
     distribution: str
     version: str
 
@@ -49,7 +52,7 @@ class _StoredModel:
     origin: Origin
     quorum: float
     partitions: tuple[int, ...]
-    reach: float | None
+    novelty_limit: float | None
     members: tuple[_StoredMember, ...]
     rejection_state: _StoredState | None
 
@@ -69,7 +72,7 @@ def save_model(model: Model, path: Path) -> None:
             model.origin,
             model.committee.quorum,
             model.committee.partitions,
-            model.committee.reach,
+            model.committee.novelty_limit,
             tuple(
                 _StoredMember(member.columns, _StoredState(member.tree.state_version, member.tree))
                 for member in model.committee.members
@@ -78,7 +81,7 @@ def save_model(model: Model, path: Path) -> None:
         )
         content = fields.flatten(stored, "model", arrays)
         # A file that could not be opened again must not replace one that can.
-        _restore(content, arrays)
+        _restore(fields.attach_arrays(content, arrays))
     except ValueError as error:
         raise ModelFileError(f"the model cannot be saved: {error}") from error
     container.write(path, content, arrays)
@@ -86,9 +89,9 @@ def save_model(model: Model, path: Path) -> None:
 
 def load_model(path: Path) -> Model:
     """Read a model. No code is run or imported on the file's word."""
-    content, arrays = container.read(path)
+    content, arrays, version = container.read(path)
     try:
-        return _restore(content, arrays)
+        return _restore(migrations.migrated(fields.attach_arrays(content, arrays), version))
     except (ModelFileError, PluginError) as error:
         raise ModelFileError(f"cannot load {path}: {error}") from error
     except Exception as error:
@@ -105,18 +108,18 @@ def _store_part(part: Part) -> _StoredPart:
             f"{type(part).__name__} is not registered under the name {part.name!r}; "
             "give it a name of its own, and pass it to covering_core.register"
         )
-    return _StoredPart(spec_of(part), entry.distribution, entry.version)
+    return _StoredPart(part.name, options_of(part), entry.distribution, entry.version)
 
 
 def _restore_part(kind: str, stored: _StoredPart) -> Any:
-    name, _, options = stored.spec.partition(":")
     try:
-        return build_part(registry().find(kind, name).part, options)
+        part = registry().find(kind, stored.name).part
     except OptionError as error:
         raise ModelFileError(
-            f"it needs the {kind} {name!r} from {stored.distribution} {stored.version}; install "
-            f"or register that plugin ({error})"
+            f"it needs the {kind} {stored.name!r} from {stored.distribution} {stored.version}; "
+            f"install or register that plugin ({error})"
         ) from error
+    return build_part(part, stored.options)
 
 
 def _restore_state(part: Any, stored: _StoredState, n_columns: int, n_classes: int) -> Any:
@@ -132,10 +135,8 @@ def _restore_state(part: Any, stored: _StoredState, n_columns: int, n_classes: i
     return state
 
 
-def _restore(content: Any, arrays: dict[str, Array]) -> Model:
-    stored: _StoredModel = fields.build(
-        _StoredModel, fields.attach_arrays(content, arrays), "model"
-    )
+def _restore(content: Any) -> Model:
+    stored: _StoredModel = fields.build(_StoredModel, content, "model")
     recipe = Recipe.of(
         _restore_part("cover", stored.cover),
         _restore_part("splitter", stored.splitter) if stored.splitter else None,
@@ -145,30 +146,32 @@ def _restore(content: Any, arrays: dict[str, Array]) -> Model:
     encoder, classes = stored.schema, stored.classes.to_array()
     encoder.validate()
     stored.origin.validate(len(classes))
+    committee = _restore_committee(stored, recipe.cover, len(classes))
+    state = stored.rejection_state
+    require((state is None) == (recipe.rejection.state_class() is None), "the strategy's state")
+    learned = (
+        _restore_state(recipe.rejection, state, encoder.width, len(classes)) if state else None
+    )
+    return Model(recipe, encoder, classes, committee, learned, stored.origin)
+
+
+def _restore_committee(stored: _StoredModel, cover: Cover, n_classes: int) -> Committee:
     require(stored.members and 0 <= stored.quorum <= 1, "a view, and a quorum from 0 to 1")
     require(sum(stored.partitions) == len(stored.members), "a partition for each view")
-    require(min(stored.partitions) > 0 and (stored.reach or 0) >= 0, "views in each partition")
+    require(min(stored.partitions) > 0, "views in each partition")
+    require((stored.novelty_limit or 0) >= 0, "a limit of zero or more")
     members = []
     for member in stored.members:
         columns = member.columns
         require(columns.ndim == 1 and columns.size, "columns in every view")
-        require(within(columns, 0, encoder.width) and (np.diff(columns) > 0).all(), "known columns")
-        tree = _restore_state(recipe.cover, member.tree, len(columns), len(classes))
-        members.append(Member(tree, columns))
-    state = stored.rejection_state
-    require((state is None) == (recipe.rejection.state_class() is None), "the strategy's state")
-    return Model(
-        recipe,
-        encoder,
-        classes,
-        Committee(
-            recipe.cover,
-            tuple(members),
-            stored.quorum,
-            len(classes),
-            stored.partitions,
-            stored.reach,
-        ),
-        _restore_state(recipe.rejection, state, encoder.width, len(classes)) if state else None,
-        stored.origin,
+        known = within(columns, 0, stored.schema.width) and (np.diff(columns) > 0).all()
+        require(known, "known columns")
+        members.append(Member(_restore_state(cover, member.tree, len(columns), n_classes), columns))
+    return Committee(
+        cover=cover,
+        members=tuple(members),
+        quorum=stored.quorum,
+        n_classes=n_classes,
+        partitions=stored.partitions,
+        novelty_limit=stored.novelty_limit,
     )

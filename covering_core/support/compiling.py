@@ -1,44 +1,89 @@
-"""The one way in which kernels are compiled."""
+"""The one way in which kernels are compiled and cached.
+
+Two things here rest on names that numba keeps private, so pyproject.toml caps its version:
+``_nrt``, and the cache. Numba's public ``cache=True`` imports the whole compiler and SciPy's BLAS
+before it loads anything, which is a third of a command's time. It also goes stale when a callee
+in another file changes, or when its index is written and its data is not.
+"""
 
 import contextlib
 import functools
-import logging
+import hashlib
+import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, event
+from numba.core import caching, event, serialize
+
+from covering_core.support.atomic import replacing
+from covering_core.support.messages import notice
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @functools.cache
-def _stamps(folder: Path) -> list[tuple[str, float]]:
-    return [(file.name, file.stat().st_mtime) for file in sorted(folder.glob("*.py"))]
+def _package_digest(root: Path) -> bytes:
+    sources = [Path(__file__), *(sorted(root.rglob("*.py")) if root.is_dir() else [])]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).digest()
 
 
-class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's cache, less three habits.
+def _sources_digest(function: Callable[..., Any]) -> bytes:
+    """A digest of the function's whole package, which holds its callees and its constants."""
+    root = Path(function.__code__.co_filename)
+    while root.with_name("__init__.py").exists():
+        root = root.parent
+    return _package_digest(root)
 
-    It watches only a kernel's own file, and so goes stale when a callee next door changes.
 
-    Before loading, it imports its whole compiler and SciPy's BLAS, which is a third of a command's
-    time, and which code that never allocates does not need. And it fails a call whose result it
-    cannot store, as on a full disk.
+class _CodeFiles:
+    """A file for each signature, sealed by a digest of its content and of the sources.
+
+    There is no index that could disagree with a file, and a broken seal is only a cache miss.
     """
 
+    def __init__(self, stem: Path, version: bytes) -> None:
+        self._stem, self._version = stem, version
+
+    def _path(self, key: Any) -> Path:
+        signature, processor, _ = key
+        name = hashlib.sha256(repr((signature, processor)).encode()).hexdigest()[:16]
+        return Path(f"{self._stem}.{name}.nbc")
+
+    def _seal(self, key: Any, code: bytes) -> bytes:
+        return hashlib.sha256(self._version + repr(key).encode() + code).digest()
+
+    def load(self, key: Any) -> Any:
+        try:
+            content = self._path(key).read_bytes()
+        except OSError:
+            return None
+        seal, code = content[:32], content[32:]
+        return pickle.loads(code) if seal == self._seal(key, code) else None
+
+    def save(self, key: Any, compiled: Any) -> None:
+        code = serialize.dumps(compiled)
+        with replacing(self._path(key)) as stream:
+            stream.write(self._seal(key, code) + code)
+
+    def flush(self) -> None:
+        """Numba calls this to forget stale code, of which the seals leave none."""
+
+
+class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = self._cache_file._source_stamp
-        self._cache_file._source_stamp = stamp, _stamps(Path(function.__code__.co_filename).parent)
+        own_file = self._impl.locator.get_source_stamp()
+        version = repr((numba.__version__, own_file, _sources_digest(function))).encode()
+        self._cache_file = _CodeFiles(Path(self.cache_path, self._impl.filename_base), version)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
+        # Code that never allocates needs none of what numba would import first.
+        return self._load_overload(signature, target_context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # a full disk must not fail the call
             super().save_overload(signature, compiled)
 
 
@@ -63,7 +108,7 @@ def kernel(*, inline: bool = False) -> Callable[[Function], Function]:
         if not inline:
             # With no writable cache folder numba raises; compiling in each process still works.
             with contextlib.suppress(RuntimeError):
-                dispatcher._cache = _QuickCache(function)
+                dispatcher._cache = _KernelCache(function)
         return cast(Function, dispatcher)
 
     return compile_lazily
@@ -75,9 +120,7 @@ class _FirstRunNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.told and started.data["dispatcher"].targetoptions.get("_nrt") is False:
             self.told = True
-            logging.getLogger("covering").info(
-                "Compiling kernels for this machine; later runs reuse them."
-            )
+            notice("Compiling kernels for this machine; later runs reuse them.")
 
     def on_end(self, ended: Any) -> None:
         """Only the start is news."""

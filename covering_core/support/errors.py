@@ -1,10 +1,21 @@
 """The errors that a user can cause and cure. The CLI prints them with no traceback."""
 
-from collections.abc import Iterable
+from covering_core.support.messages import Message, Piece
 
 
 class CoveringError(ValueError):
     """Base of every error whose message names a cause that the user can mend."""
+
+    def __init__(self, *pieces: Piece) -> None:
+        super().__init__(*pieces)
+
+    @property
+    def message(self) -> Message:
+        """The text, and any settings that it names."""
+        return Message(self.args)
+
+    def __str__(self) -> str:
+        return str(self.message)
 
 
 class InputError(CoveringError):
@@ -21,10 +32,3 @@ class PluginError(CoveringError):
 
 class ModelFileError(CoveringError):
     """A model file cannot be written or read."""
-
-
-def listing(names: Iterable[object], most: int = 30) -> str:
-    """Join names for a message, cutting a long list short."""
-    texts = [str(name) for name in names]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest

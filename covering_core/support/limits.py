@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from covering_core.support.errors import InputError
+from covering_core.support.messages import Piece
 
 MAX_COLUMNS = 50_000
 MAX_CLASSES = 10_000
@@ -28,10 +29,11 @@ def available_memory() -> int:
     return free
 
 
-def require_memory(needed: int, job: str, cure: str) -> None:
+def require_memory(needed: int, job: str, *cure: Piece) -> None:
     """Raise InputError, before any of it is taken, if ``job`` needs more memory than is free."""
     if needed > 1 << 27 and needed > (free := available_memory()):
         raise InputError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB "
-            f"is free; {cure}"
+            "is free; ",
+            *cure,
         )

@@ -14,16 +14,20 @@ from covering_core.data.table import Table
 from covering_core.explaining.explanation import explain_rows
 from covering_core.explaining.importance import feature_importances
 from covering_core.explaining.rules import rules_of
+from covering_core.interfaces.capabilities import HasRegions, HasRepresentatives
 from covering_core.interfaces.part import Part
-from covering_core.interfaces.rejection import Uncovered
+from covering_core.interfaces.rejection import Reviewer
 from covering_core.interfaces.training import Context
 from covering_core.interfaces.tree import CoverTree
+from covering_core.interfaces.voter import Voter
 from covering_core.model.fitted import Verdicts
-from covering_core.model.fitting import fit_model, fit_strategy, grow_members, training_data
+from covering_core.model.fitting import assemble_model, fit_model
+from covering_core.model.growing import grow_members, training_data
+from covering_core.model.out_of_fold import HeldOut
 from covering_core.parts.contracts import checked
 from covering_core.parts.registry import registry
 from covering_core.storage.model_file import load_model, save_model
-from covering_core.support.arrays import Floats
+from covering_core.support.arrays import Bools, Floats
 from covering_core.testing.examples import (
     DEGENERATE,
     decided,
@@ -32,6 +36,7 @@ from covering_core.testing.examples import (
     fitted,
     known_by_name,
     recipe_with,
+    separable,
 )
 
 
@@ -80,7 +85,13 @@ def checks_for(part: Part | type[Part]) -> list[Check]:
         degenerate_data,
         works_with_other_parts,
     ]
-    return [Check(test) for test in tests + [regions_agree_with_look_up] * (part.kind == "cover")]
+    if part.kind == "cover":
+        tests += [
+            learns_separable_data,
+            counts_agree_with_training_rows,
+            regions_agree_with_look_up,
+        ]
+    return [Check(test) for test in tests]
 
 
 def _expect(condition: object, otherwise: str) -> None:
@@ -88,7 +99,7 @@ def _expect(condition: object, otherwise: str) -> None:
         raise AssertionError(otherwise)
 
 
-def _tree_and_rows(cover: Part) -> tuple[CoverTree, Floats]:
+def _tree_and_rows(cover: Part) -> tuple[Voter, Floats]:
     model = fitted(cover)
     return model.committee.members[0].tree, model.encoder.encode_all(example()[2]).X
 
@@ -104,12 +115,14 @@ def shapes_and_ranges(part: Part) -> None:
     if part.kind == "cover":
         tree, X = _tree_and_rows(part)
         tree.validate(X.shape[1], len(model.classes))
-        (regions, distances), shape = tree.nearest(X), (len(X),)
-        checked(part, "locate", tree.locate(X), "iu", shape, (-1, len(tree.counts)))
-        checked(part, "nearest's regions", regions, "iu", shape, (0, len(tree.counts)))
-        checked(part, "nearest's distances", distances, "f", shape, (0, np.inf))
+        if isinstance(tree, CoverTree):
+            (regions, distances), shape = tree.nearest(X), (len(X),)
+            checked(part, "locate", tree.locate(X), "iu", shape, (-1, len(tree.counts)))
+            checked(part, "nearest's regions", regions, "iu", shape, (0, len(tree.counts)))
+            checked(part, "nearest's distances", distances, "f", shape, (0, np.inf))
     feature_importances(model)
-    rules_of(model, 5).to_json()
+    if isinstance(model.committee.members[0].tree, HasRegions):
+        rules_of(model, 5).to_json()
     explain_rows(model, new.take(slice(None, None, 10)))
 
 
@@ -146,12 +159,19 @@ def inputs_unchanged(part: Part) -> None:
         "the rows X": block.X,
     }
     before = {name: array.copy() for name, array in given.items()}
-    members = grow_members(recipe, data, Context(np.random.default_rng(0)))
-    state = fit_strategy(recipe, data, members)
-    model.committee.poll(*block, with_novelty=True)
-    recipe.rejection.weigh(
-        Uncovered(block.X, data.n_classes, model.committee, block.oddness), state
-    )
+    held_out = HeldOut.of(block.X, model.committee.vote(*block), data.y[: len(block.X)])
+    state = assemble_model(
+        recipe=recipe,
+        encoder=model.encoder,
+        classes=model.classes,
+        origin=model.origin,
+        partitions=[grow_members(recipe, data, Context(np.random.default_rng(0))).members],
+        data=data,
+        held_out=lambda committee: held_out,
+    ).rejection_state
+    recipe.rejection.weigh(model.committee.uncovered(*block), state)
+    if isinstance(recipe.rejection, Reviewer):
+        recipe.rejection.review(held_out.rows, state)
     for name, array in given.items():
         _expect(np.array_equal(array, before[name]), f"{name} was changed")
 
@@ -192,32 +212,70 @@ def works_with_other_parts(part: Part) -> None:
             raise AssertionError(f"with the {other.kind} {other.name!r}: {error}") from error
 
 
-def regions_agree_with_look_up(cover: Any) -> None:
-    """The shapes tell the truth: locate returns the labelled region of lowest precedence whose
-    shape and ancestors hold the row, or -1 if none does, and nearest gives the distance to its
-    region's shape. For an ensemble, the region that locate returns need only hold the row."""
+def learns_separable_data(cover: Part) -> None:
+    """Where three classes lie far apart, at least 95% of training rows and 90% of new rows get
+    their own class, and at least half of the training rows are covered."""
+    model = fit_model(*separable(0), recipe_with(cover))
+    for seed, which, least in (0, "training", 0.95), (1, "new", 0.9):
+        table, target = separable(seed)
+        right = (model.decide(table).codes == target.codes).mean()
+        _expect(right >= least, f"{right:.0%} of the {which} rows got their class")
+    covered = model.decide(separable(0)[0]).covered.mean()
+    _expect(covered >= 0.5, f"{covered:.0%} of the training rows were covered")
+
+
+def counts_agree_with_training_rows(cover: Part) -> None:
+    """A region counts only training rows that it holds, under their own class, and every row is
+    counted: in a CoverTree, exactly once."""
+    (table, target, _), model = example(), fitted(cover)
+    tree, X = model.committee.members[0].tree, model.encoder.encode_all(table).X
+    if not isinstance(tree, HasRegions):
+        return
+    counted = tree.counts.dense(np.arange(len(tree.counts)))
+    held = _holds(tree, X) @ np.eye(len(target.classes))[target.codes]
+    for region, label in np.argwhere(counted > held)[:1]:
+        raise AssertionError(
+            f"region {region} counts {counted[region, label]:.0f} rows of class {label}, and "
+            f"holds {held[region, label]:.0f}"
+        )
+    totals, sizes = counted.sum(axis=0).astype(int), model.origin.class_rows
+    enough = totals == sizes if isinstance(tree, CoverTree) else totals >= sizes
+    _expect(enough.all(), f"the classes have {sizes} rows, and the regions count {totals}")
+
+
+def regions_agree_with_look_up(cover: Part) -> None:
+    """The shapes tell the truth. A region that is given for a row holds it, with its ancestors.
+    locate gives -1 only if no labelled region does, and else the one of lowest precedence, unless
+    precedence is None. nearest gives a distance of zero just where its region's shape holds the
+    row."""
     tree, X = _tree_and_rows(cover)
-    found, numbers = tree.locate(X), np.arange(len(tree.counts))
-    shapes = tree.shapes(numbers)
-    holds = np.array([shape.contains(X) for shape in shapes])
+    if not isinstance(tree, HasRegions):
+        return
+    holds = _holds(tree, X) & (tree.labels()[:, None] >= 0)
+    if isinstance(tree, HasRepresentatives):
+        shown = holds[tree.representatives(X), np.arange(len(X))]
+        _expect(shown.all(), "a row's representative does not hold it")
+    if not isinstance(tree, CoverTree):
+        return
+    ranks, (nearest, distances) = tree.precedence(), tree.nearest(X)
+    for row, (region, shape) in enumerate(zip(tree.locate(X), tree.shapes(nearest), strict=True)):
+        holders = np.flatnonzero(holds[:, row])
+        if ranks is not None and holders.size:
+            holders = holders[[ranks[holders].argmin()]]
+        allowed = holders.tolist() or [-1]
+        _expect(region in allowed, f"locate gave {region} where the shapes allow {allowed}")
+        inside = bool(shape.contains(X[row, None])[0])
+        at_the_edge = np.allclose(shape.closest(X[row]), X[row], atol=1e-6)
+        _expect(
+            distances[row] <= 1e-6 if inside else distances[row] > 0 or at_the_edge,
+            f"nearest gave the distance {distances[row]} to a shape that "
+            + ("holds the row" if inside else "does not hold the row"),
+        )
+
+
+def _holds(tree: HasRegions, X: Floats) -> Bools:
+    """Regions by rows: whether the region's shape and all its ancestors' hold the row."""
+    holds = np.array([shape.contains(X) for shape in tree.shapes(np.arange(len(tree.counts)))])
     for region, parent in enumerate(tree.parents()):
         holds[region] &= holds[parent] if parent >= 0 else True
-    holds &= tree.labels()[:, None] >= 0
-    expected = np.where(holds, tree.precedence()[:, None], np.inf).argmin(axis=0)
-    expected[~holds.any(axis=0)] = -1
-    regions, distances = tree.nearest(X)
-    for row, region in enumerate(found):
-        _expect(
-            region < 0 or holds[region, row],
-            f"locate put a row in region {region}, whose shape does not hold it",
-        )
-        if not cover.is_ensemble:
-            _expect(
-                region == expected[row],
-                f"locate gave {region} where the shapes give {expected[row]}",
-            )
-            gap = np.linalg.norm(shapes[regions[row]].closest(X[row]) - X[row])
-            close = np.isclose(gap, distances[row], atol=1e-6)
-            _expect(
-                close, f"nearest gave the distance {distances[row]} to a shape that is {gap} away"
-            )
+    return holds

@@ -36,9 +36,17 @@ def example() -> tuple[Table, Target, Table]:
     return Table(X, None, text), Target.from_labels(y), Table(new, None, text)
 
 
+def separable(seed: int) -> tuple[Table, Target]:
+    """Three classes of unequal size, far apart in both columns, and not in the order of codes."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.repeat([0, 1, 2], [70, 50, 60]))
+    X = rng.uniform(-1, 1, (len(y), 2)) + np.array([[10, 0], [0, 20], [20, 10]])[y]
+    return Table(X), Target.from_labels(y)
+
+
 def recipe_with(*parts: Part) -> Recipe:
-    """These parts and, for the other kinds, plain ones that leave many rows uncovered."""
-    chosen: Any = {"cover": "hsc", "rejection": "nearest-cover"} | {p.kind: p for p in parts}
+    """These parts and, for the other kinds, the defaults."""
+    chosen: Any = {part.kind: part for part in parts}
     return Recipe.of(**chosen)
 
 

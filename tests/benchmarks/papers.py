@@ -7,6 +7,8 @@ import numpy as np
 from common import PAPER_TRAINING_ROWS, ours, publish, read
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 
+from covering_core import depths_of
+
 # Table 2: recall, rejection rate, and accuracy of HSC, of LBBR and of both.
 LBBR_PAPER = {
     "hayes_roth": (86.25, 50.7, 88.57, 72.22, 80.28),
@@ -84,7 +86,11 @@ def rhc(folder):
             model = ours(cover, splitter, scaling=scaling, seed=seed).fit(X[train], y[train])
             tree = model.model_.committee.members[0].tree
             figures.append(
-                (tree.depths.max(), len(tree.counts), 100 * model.score(X[test], y[test]))
+                (
+                    depths_of(tree.parents()).max(),
+                    len(tree.counts),
+                    100 * model.score(X[test], y[test]),
+                )
             )
         height, nodes, accuracy = np.mean(figures, axis=0)
         rows.append(

@@ -248,7 +248,7 @@ def processes(folder):
                 ]
             )
     script = (
-        "import covering_core as c, covering_core.samples as s\n"
+        "import covering_core as c, covering_core.files.samples as s\n"
         "c.CoveringClassifier('hsc').fit(*s.spirals(10**7, 3))"
     )
     rows.append(

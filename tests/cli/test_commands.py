@@ -122,7 +122,8 @@ def test_the_library_and_the_cli_read_each_others_files(covering, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("fit d.csv -o new", "--target"),
+        ("fit d.csv -o new", "with --target: one of"),
+        ("evaluate d.csv --target y", "lower --folds"),
         ("fit d.csv --target y -o ./d.csv", "also an input"),
         ("fit d.csv --target y -o new --cover oak", "choose from hsc, rhc"),
         ("fit none.csv --target y -o new", "none.csv: No such file"),

@@ -41,7 +41,7 @@ def test_the_kernels_match_plain_arithmetic(X):
     block = encoder.encode_all(Table(X))
     expected = (np.where(np.isnan(X), encoder.fill, X) - encoder.offset) / encoder.scale
     np.testing.assert_array_equal(block.X, expected)
-    assert block.oddness.tolist() == np.isnan(X).all(axis=1).tolist()
+    assert block.anomalies.tolist() == np.isnan(X).all(axis=1).tolist()
 
 
 def test_text_becomes_indicators():

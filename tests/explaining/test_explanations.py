@@ -169,5 +169,5 @@ def test_the_same_cells_grow_again_from_the_consistent_subset(seed):
 
 
 def test_other_covers_have_no_consistent_subset():
-    with pytest.raises(OptionError, match="hsc has"):
+    with pytest.raises(OptionError, match="no consistent subset"):
         CoveringClassifier("rhc").fit([[0], [1]], [0, 1]).consistent_subset()

@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -35,18 +36,20 @@ def test_foreign_and_newer_files_and_missing_plugins_are_named(path, monkeypatch
     safetensors.numpy.save_file({"weights": np.zeros(3)}, path)
     with pytest.raises(ModelFileError, match="not a covering model"):
         load(path)
-    content, arrays = container.read(KEPT / "hsc.covering")
+    load(KEPT / "hsc.covering").save(path)
+    content, arrays, _ = container.read(path)
     container.write(
         path,
-        content | {"cover": {"spec": "oak", "distribution": "covering-oak", "version": "2"}},
+        content
+        | {"cover": {"name": "oak", "options": {}, "distribution": "covering-oak", "version": "2"}},
         arrays,
     )
     with pytest.raises(ModelFileError, match="needs the cover 'oak' from covering-oak 2"):
         load(path)
     with monkeypatch.context() as patch:
-        patch.setattr(container, "FORMAT_VERSION", 2)
+        patch.setattr(container, "FORMAT_VERSION", 99)
         container.write(path, content, arrays)
-    with pytest.raises(ModelFileError, match=r"format 2.*upgrade"):
+    with pytest.raises(ModelFileError, match=r"format 99.*upgrade"):
         load(path)
 
 
@@ -62,7 +65,10 @@ def plain_values(content):
 @given(st.sampled_from(NAMES), st.integers(0, 10**6))
 def test_an_inconsistent_file_with_a_right_checksum_is_refused_or_harmless(path, name, seed):
     rng = np.random.default_rng(seed)
-    content, arrays = container.read(KEPT / f"{name}.covering")
+    content, arrays, version = container.read(KEPT / f"{name}.covering")
+    if seed % 2:
+        load(KEPT / f"{name}.covering").save(path)
+        content, arrays, version = container.read(path)
     key, harm = rng.choice(sorted(arrays)), rng.integers(5)
     array = arrays[key].astype(np.int32) if arrays[key].dtype.kind in "iu" else arrays[key].copy()
     if harm == 0:
@@ -77,7 +83,8 @@ def test_an_inconsistent_file_with_a_right_checksum_is_refused_or_harmless(path,
             [np.nan, np.inf, -1, 1e30] if array.dtype.kind == "f" else [-1, 0, 1, 2, 99, 2**31 - 1]
         )
         array.flat[rng.integers(array.size)] = rng.choice(wild)
-    container.write(path, content, arrays | {key: np.ascontiguousarray(array)})
+    with mock.patch.object(container, "FORMAT_VERSION", version):
+        container.write(path, content, arrays | {key: np.ascontiguousarray(array)})
     try:
         clf = load(path)
         assert len(clf.decide(ROWS).prediction) == len(clf.predict(ROWS)) == len(ROWS)

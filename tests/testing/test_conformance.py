@@ -3,10 +3,13 @@
 import attrs
 import numpy as np
 import pytest
+from close_vote import CloseVote
+from ellipsoids import KMeansEllipsoids
 
 from covering_core import (
     Ball,
     CoveringClassifier,
+    Nearest,
     PluginError,
     RejectionStrategy,
     Splitter,
@@ -19,7 +22,11 @@ from covering_core.parts.registry import registry
 from covering_core.testing import ConformanceError, checks_for
 from covering_greedy_balls import Balls, GreedyBalls
 
-PARTS = [entry.part() for entry in registry().entries] + [GreedyBalls()]
+PARTS = [entry.part() for entry in registry().entries] + [
+    GreedyBalls(),
+    KMeansEllipsoids(),
+    CloseVote(),
+]
 
 
 @pytest.mark.parametrize(
@@ -31,17 +38,18 @@ def test_parts_conform(part, check):
     assert check(part) is None
 
 
-def cover_with(before=lambda data, context: context, **tree_members):
+def cover_with(before=lambda data, context: context, recount=lambda counts: counts, **tree_members):
     """The tutorial's cover, with something done before growth or changed in its tree."""
     tree_class = attrs.frozen(eq=False)(type("Tree", (Balls,), tree_members))
 
     @attrs.frozen
     class Broken(GreedyBalls):
         name = "broken"
+        is_ensemble = True  # which must excuse nothing
 
         def grow(self, data, context):
             tree = GreedyBalls.grow(self, data, before(data, context) or context)
-            return tree_class(tree.counts, tree.centres, tree.radii)
+            return tree_class(recount(tree.counts), tree.centres, tree.radii)
 
         def state_class(self):
             return tree_class
@@ -67,7 +75,19 @@ def splitter_with(split):
     return attrs.frozen(type("Broken", (Splitter,), members))()
 
 
+def shifted(counts):
+    return attrs.evolve(counts, classes=(counts.classes + 1) % counts.n_classes)
+
+
 BROKEN = [
+    ("learns_separable_data", cover_with(recount=shifted)),
+    ("learns_separable_data", cover_with(locate=lambda self, X: np.full(len(X), -1))),
+    ("counts_agree_with_training_rows", cover_with(recount=shifted)),
+    (
+        "counts_agree_with_training_rows",
+        cover_with(recount=lambda counts: attrs.evolve(counts, counts=np.ones_like(counts.counts))),
+    ),
+    ("regions_agree_with_look_up", cover_with(precedence=lambda self: -np.arange(len(self.radii)))),
     ("shapes_and_ranges", cover_with(novelty=lambda self, X: -np.ones(len(X)))),
     ("shapes_and_ranges", splitter_with(lambda data: [View(columns=[99])])),
     ("shapes_and_ranges", rejection_with(lambda rows: np.ones(len(rows.X)))),
@@ -85,7 +105,11 @@ BROKEN = [
     ("degenerate_data", splitter_with(lambda data: [View(rows=np.arange(len(data.X) // 2))])),
     (
         "works_with_other_parts",
-        rejection_with(lambda rows: np.ones((len(rows.X), 3)) * rows.members[0].tree.divisions),
+        rejection_with(
+            lambda rows: (
+                np.ones((len(rows.X), 3)) * (not hasattr(rows.members[0].tree, "divisions") or None)
+            )
+        ),
     ),
     (
         "regions_agree_with_look_up",
@@ -103,6 +127,16 @@ def test_a_broken_part_fails_its_check(name, part):
         ConformanceError, match=f"'broken' fails {name}\n  contract: .+\n  broken: .+"
     ):
         check(part)
+
+
+def test_a_tree_may_choose_its_winner_by_the_row_and_measure_distance_its_own_way():
+    def nearest(self, X):
+        relative = np.linalg.norm(X[:, None] - self.centres, axis=2) / np.maximum(self.radii, 1e-9)
+        return Nearest(relative.argmin(axis=1), np.maximum(relative.min(axis=1) - 1, 0))
+
+    cover = cover_with(nearest=nearest, precedence=lambda self: None)
+    (check,) = [check for check in checks_for(cover) if check.name == "regions_agree_with_look_up"]
+    assert check(cover) is None
 
 
 def test_every_check_has_a_broken_part():

@@ -2,15 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from covering_core import Array, Floats, InputError
 from covering_hsc import grid as kernels
-
-if TYPE_CHECKING:
-    from covering_hsc.tree import CellTree
+from covering_hsc.geometry import Geometry
 
 MAX_CONTOUR_COLUMNS = 3
 
@@ -26,7 +24,7 @@ class Contours(NamedTuple):
     high: Floats
 
 
-def unite(tree: "CellTree") -> Array:
+def unite(tree: Geometry, labels: Array) -> Array:
     """Step 4: number the sets of leaves that share a label and are joined by faces; else -1.
 
     Each leaf looks for a neighbour at least its own size; smaller ones find it in their turn.
@@ -34,7 +32,7 @@ def unite(tree: "CellTree") -> Array:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    labels, pairs = tree.labels(), []
+    pairs = []
     leaves = np.flatnonzero(labels >= 0)
     for _, _, beyond in _across_faces(tree, leaves):
         found = _probe(tree, beyond, tree.layout.frame[leaves], tree.layout.level[leaves])
@@ -48,7 +46,7 @@ def unite(tree: "CellTree") -> Array:
     return surfaces
 
 
-def contours(tree: "CellTree", surfaces: Array) -> Contours:
+def contours(tree: Geometry, surfaces: Array) -> Contours:
     """Step 5: the faces around each united region, cut up where they meet smaller cells."""
     grid, layout, n_columns = tree.grid, tree.layout, tree.low.shape[1]
     if n_columns > MAX_CONTOUR_COLUMNS:
@@ -75,7 +73,7 @@ def contours(tree: "CellTree", surfaces: Array) -> Contours:
     return Contours(*map(np.concatenate, zip(*faces, strict=True)))
 
 
-def locate_by_parity(tree: "CellTree", faces: Contours, X: Floats) -> Array:
+def locate_by_parity(tree: Geometry, faces: Contours, X: Floats) -> Array:
     """The paper's test: the surface that a ray from each row crosses an odd number of times."""
     found = np.full(len(X), -1)
     for frame in range(len(tree.low)):
@@ -92,7 +90,7 @@ def locate_by_parity(tree: "CellTree", faces: Contours, X: Floats) -> Array:
     return found
 
 
-def _across_faces(tree: "CellTree", cells: Array) -> Iterator[tuple[int, bool, Floats]]:
+def _across_faces(tree: Geometry, cells: Array) -> Iterator[tuple[int, bool, Floats]]:
     """For each axis and direction, the corners of the equal cells beyond these cells' faces."""
     corners, sizes = tree.extents(cells)
     for axis, upwards in itertools.product(range(corners.shape[1]), (False, True)):
@@ -101,7 +99,7 @@ def _across_faces(tree: "CellTree", cells: Array) -> Iterator[tuple[int, bool, F
         yield axis, upwards, beyond
 
 
-def _probe(tree: "CellTree", points: Floats, frames: Array, levels: Array) -> Array:
+def _probe(tree: Geometry, points: Floats, frames: Array, levels: Array) -> Array:
     in_frame = ((points >= 0) & (points < tree.grid.steps)).all(axis=1)
     tops = np.where(in_frame, tree.layout.tops[frames], -1).astype(np.int32)
     found, key = np.empty(len(points), np.int32), np.empty(tree.keys.shape[1], np.int64)

@@ -74,8 +74,8 @@ def test_ray_parity_agrees_with_look_up(seed, width, divisions):
     queries = np.vstack(
         [X[:60], rng.uniform(-0.1, 1.1, (60, width)), rng.integers(0, 11, (30, width)) / 10]
     )
-    surfaces, cells = unite(tree), tree.locate(queries)
-    by_parity = locate_by_parity(tree, contours(tree, surfaces), queries)
+    surfaces, cells = tree.surfaces(), tree.locate(queries)
+    by_parity = locate_by_parity(tree.geometry, contours(tree.geometry, surfaces), queries)
     assert by_parity.tolist() == np.where(cells < 0, -1, surfaces[cells]).tolist()
 
 
@@ -102,7 +102,7 @@ def test_nearest_matches_a_scan(seed, width):
 def test_every_hundredth_is_in_its_own_cell():
     X = np.arange(101)[:, None] / 100
     tree = grown(X, np.append(np.arange(100) % 2, 1))
-    corners, sizes = tree.extents(tree.locate(X))
+    corners, sizes = tree.geometry.extents(tree.locate(X))
     assert (corners[:, 0] / sizes).tolist() == [*range(100), 99]
 
 

@@ -14,7 +14,7 @@ class NearestCover(RejectionStrategy):
     interface_version = 1
 
     max_distance: float | None = attrs.field(default=None, validator=optional(ge(0)))
-    """The novelty past which it abstains."""
+    """It abstains on an uncovered row whose ``novelty``, as ``decide`` reports it, is greater."""
 
     @property
     def can_abstain(self) -> bool:

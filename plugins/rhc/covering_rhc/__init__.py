@@ -24,9 +24,9 @@ class Rhc(Cover):
     """Delete spheres whose every row is in a child (section 6.1)."""
 
     def grow(self, data: TrainingData, context: Context) -> "SphereTree":
-        from covering_rhc.growth import grow
+        from covering_rhc.growth import Options, grow
 
-        return grow(data, self, context)
+        return grow(data, Options(self.distance, self.growth, self.reduce), context)
 
     def state_class(self) -> type["SphereTree"]:
         from covering_rhc.tree import SphereTree

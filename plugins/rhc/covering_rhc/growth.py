@@ -1,6 +1,6 @@
 """Growing the tree, one iteration of spawning at a time."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -20,12 +20,17 @@ from covering_rhc import spawning
 from covering_rhc.spawning import Rows, Spheres
 from covering_rhc.tree import SphereTree, in_units
 
-if TYPE_CHECKING:
-    from covering_rhc import Rhc
-
 MAX_PAPER_SPHERES = 50_000
 MAX_PAPER_HEIGHT = 5_000
 MAX_PAPER_MEMBERS = 200_000_000
+
+
+class Options(NamedTuple):
+    """The options of ``Rhc``."""
+
+    distance: str
+    growth: str
+    reduce: bool
 
 
 @attrs.define
@@ -54,7 +59,7 @@ class _Nursery:
             np.zeros(len(X), bool),
         )
 
-    def spawn(self, waiting: Array, owners: Array, options: "Rhc", scratch: Array) -> None:
+    def spawn(self, waiting: Array, owners: Array, options: Options, scratch: Array) -> None:
         """One iteration: under each owner, a child for each class among its waiting rows."""
         X, y = self.rows.X, self.rows.y
         # Rows are numbered in class order, so one sort groups them by owner and class.
@@ -99,7 +104,7 @@ class _Nursery:
             )
 
 
-def grow(data: TrainingData, options: "Rhc", context: Context) -> SphereTree:
+def grow(data: TrainingData, options: Options, context: Context) -> SphereTree:
     """Spawn until no row waits for a sphere."""
     unit = square_safe_unit(max(-data.X.min(), data.X.max()))
     X = in_units(data.X, unit)

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn.datasets import load_wine
 from sklearn.model_selection import StratifiedKFold
 
-from covering_core import CoveringClassifier, InputError
+from covering_core import CoveringClassifier, InputError, depths_of
 
 seeds = st.integers(0, 10**6)
 distances = st.sampled_from(["squared", "euclidean"])
@@ -57,7 +57,9 @@ def test_paper_growth_has_the_papers_shape_on_wine(distance, height, nodes):
         for fold, _ in StratifiedKFold(10, shuffle=True, random_state=seed).split(X, y)
     ]
     trees = [grown(X[rows], y[rows], f"growth=paper,distance={distance}", "max") for rows in folds]
-    assert np.mean([tree.depths.max() for tree in trees]) == pytest.approx(height, rel=0.1)
+    assert np.mean([depths_of(tree.parents()).max() for tree in trees]) == pytest.approx(
+        height, rel=0.1
+    )
     assert np.mean([len(tree.radii) for tree in trees]) == pytest.approx(nodes, rel=0.1)
 
 
