@@ -1,43 +1,58 @@
-"""The distance from a row to the nearest remembered training row, approximately.
+"""The distance from a row to the nearest training row, approximately: an inverted-file index.
 
-Remembered rows are grouped around centres, and a search reads the few nearest groups. It can
-only overestimate, and does so alike for new rows and for those that calibrate it.
+Indexed rows are grouped around centres, and a search reads the few nearest groups. It can only
+overestimate, and does so alike for new rows and for calibration rows.
 """
 
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import attrs
 import numpy as np
 
 from covering_core import Array, Context, Floats, Ints, is_offsets, kernel, require, within
-from covering_spheres.lanes import (
+from covering_spheres import tuning
+from covering_spheres.simd import (
     LANES,
     add_square,
-    at_most,
-    first_bit,
-    least_of,
-    lesser,
+    broadcast,
     load,
-    spread,
+    lowest_bit,
+    mask_at_most,
+    minimum,
+    reduce_min,
     store,
+    vectors_for,
 )
 
-_PROBES = 4
-_NOWHERE = np.float32(1e15)
+_LARGEST_VALUE = 1e13
+NO_NEIGHBOUR = 1e14
+"""A search that finds only padding gives a distance beyond this."""
+_PADDING = np.float32(1e15)
 """Fills the spare lanes of a block: farther than any row can be."""
 
 
 class Neighbours(NamedTuple):
-    """For each row, the distance to its nearest remembered row, that one's class, and its place."""
+    """For each row, the distance to its nearest indexed row, that one's class, and its number."""
 
     distances: Floats
     labels: Ints
     rows: Ints
 
 
-@attrs.frozen(eq=False)
-class Memory:
+class _Packed(NamedTuple):
+    """The index as kernels read it. A block is ``LANES`` rows, as columns by lanes."""
+
+    centre_blocks: Array
+    row_blocks: Array
+    block_starts: Array
+    """Each group's first block."""
+    row_starts: Ints
+    """Each group's first row."""
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class NeighbourIndex:
     """Distinct training rows. Group ``g`` is ``rows[starts[g]:starts[g + 1]]``."""
 
     rows: Array
@@ -46,10 +61,10 @@ class Memory:
 
     @classmethod
     def of(cls, rows: Array, labels: Ints, context: Context) -> Self:
-        n_groups = max(1, min(int(1.5 * len(rows) ** 0.5), len(rows) // 32))
-        seeds = _blocks(
-            rows[context.rng.choice(len(rows), n_groups, replace=False)], np.array([0, n_groups])
-        )[0]
+        """Group the rows around a few of them, drawn at random."""
+        balanced = int(tuning.GROUPS_PER_ROOT_ROW * len(rows) ** 0.5)
+        n_groups = max(1, min(balanced, len(rows) // tuning.MIN_GROUP_ROWS))
+        seeds = _as_blocks(rows[context.rng.choice(len(rows), n_groups, replace=False)])
 
         def assign(part: Array) -> Ints:
             groups = np.empty(len(part), np.int32)
@@ -59,104 +74,130 @@ class Memory:
         groups = np.concatenate(context.map(assign, np.array_split(rows, context.threads)))
         sizes = np.bincount(groups)
         order = np.argsort(groups.astype(np.int16), kind="stable")
-        return cls(rows[order], labels[order], np.cumsum([0, *sizes[sizes > 0]], dtype=np.int32))
+        starts = np.cumsum([0, *sizes[sizes > 0]], dtype=np.int32)
+        return cls(rows=rows[order], labels=labels[order], starts=starts)
 
     @cached_property
-    def index(self) -> tuple[Array, Array, Array]:
+    def _packed(self) -> _Packed:
         sizes = np.diff(self.starts)[:, None].astype(np.float32)
-        centres = np.add.reduceat(self.rows, self.starts[:-1]) / sizes
-        return _blocks(centres, np.array([0, len(centres)]))[0], *_blocks(self.rows, self.starts)
+        row_blocks, block_starts = _groups_as_blocks(self.rows, self.starts)
+        return _Packed(
+            centre_blocks=_as_blocks(np.add.reduceat(self.rows, self.starts[:-1]) / sizes),
+            row_blocks=row_blocks,
+            block_starts=block_starts,
+            row_starts=self.starts,
+        )
 
-    def search(self, Z: Array, *, to_others: bool = False) -> Neighbours:
-        """With ``to_others``, a row's own copy is passed over, as if it had not been remembered."""
-        centres, blocks, firsts = self.index
+    def search(self, Z: Array, *, leave_one_out: bool = False) -> Neighbours:
+        """With ``leave_one_out``, a row's own copy in the index is passed over."""
         squares, found = np.empty(len(Z)), np.empty(len(Z), np.int32)
-        scratch = np.empty((len(centres) + 1) * LANES, np.float32)
-        _search(Z, centres, blocks, firsts, self.starts, to_others, scratch, squares, found)
-        return Neighbours(np.sqrt(squares), self.labels.take(found, mode="clip"), found)
+        to_centres = np.empty(len(self._packed.centre_blocks) * LANES, np.float32)
+        to_rows = np.empty(LANES, np.float32)
+        _search(Z, self._packed, leave_one_out, to_centres, to_rows, squares, found)
+        labels = self.labels.take(found, mode="clip")
+        return Neighbours(distances=np.sqrt(squares), labels=labels, rows=found)
 
     def validate(self, n_columns: int, n_classes: int) -> None:
-        require(
-            self.labels.shape == self.rows.shape[:1] and within(self.labels, 0, n_classes), "labels"
-        )
-        require(
-            self.rows.dtype == np.float32 and self.rows.shape[1:] == (n_columns,), "remembered rows"
-        )
-        require(len(self.rows) and within(self.rows, -1e13, 1e13), "finite remembered rows")
-        require(
-            is_offsets(self.starts, len(self.rows)) and np.diff(self.starts).all(), "groups of rows"
-        )
+        rows, labels, starts = self.rows, self.labels, self.starts
+        require(labels.shape == rows.shape[:1] and within(labels, 0, n_classes), "labels")
+        require(rows.dtype == np.float32 and rows.shape[1:] == (n_columns,), "indexed rows")
+        require(len(rows) and within(rows, -_LARGEST_VALUE, _LARGEST_VALUE), "finite indexed rows")
+        require(is_offsets(starts, len(rows)) and np.diff(starts).all(), "groups of rows")
 
 
-def _blocks(rows: Array, starts: Array) -> tuple[Array, Array]:
-    """Groups of rows as blocks of columns by lanes, and each group's first block."""
-    sizes = np.diff(starts)
-    firsts = np.concatenate([[0], np.cumsum(-(-sizes // LANES))]).astype(np.int64)
-    padded = np.full((firsts[-1] * LANES, rows.shape[1]), _NOWHERE, np.float32)
-    padded[np.arange(len(rows)) + np.repeat(firsts[:-1] * LANES - starts[:-1], sizes)] = rows
-    return np.ascontiguousarray(padded.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1)), firsts
+def rows_to_index(
+    distinct: Ints, y: Ints, model_size: int, n_columns: int, context: Context
+) -> Array:
+    """The distinct rows, or a sample that suits a model of so many numbers.
+
+    Rare classes get more than their share of a sample.
+    """
+    affordable = int(model_size * tuning.INDEX_SIZE_RATIO) // n_columns
+    n_wanted = min(tuning.MAX_INDEX_ROWS, max(affordable, tuning.MIN_INDEX_ROWS))
+    if len(distinct) <= n_wanted:
+        return distinct
+    labels = y[distinct]
+    root_sizes = np.sqrt(np.maximum(np.bincount(labels), 1))
+    chances = n_wanted / root_sizes / root_sizes.sum()
+    return np.asarray(distinct[context.rng.random(len(distinct)) < chances[labels]])
+
+
+def _groups_as_blocks(rows: Array, starts: Array) -> tuple[Array, Array]:
+    """Groups of rows, each padded to whole blocks, and each group's first block."""
+    sizes, n_columns = np.diff(starts), rows.shape[1]
+    block_starts = np.concatenate([[0], np.cumsum(vectors_for(sizes))]).astype(np.int64)
+    padded = np.full((block_starts[-1] * LANES, n_columns), _PADDING, np.float32)
+    padded[np.arange(len(rows)) + np.repeat(block_starts[:-1] * LANES - starts[:-1], sizes)] = rows
+    blocks = padded.reshape(-1, LANES, n_columns).transpose(0, 2, 1)
+    return np.ascontiguousarray(blocks), block_starts
+
+
+def _as_blocks(rows: Array) -> Array:
+    return _groups_as_blocks(rows, np.array([0, len(rows)]))[0]
 
 
 @kernel(inline=True)
-def _measure(Z: Array, row: int, blocks: Array, block: int, out: Array, place: int) -> None:
-    width, even, odd = Z.shape[1], spread(0), spread(0)
-    for column in range(0, width - 1, 2):
-        at = (block * width + column) * LANES
+def _squared_distances(Z: Array, row: int, blocks: Array, block: int) -> Any:
+    """From a row to each row of a block. Two sums in turn halve the wait for each addition."""
+    n_columns, even, odd = Z.shape[1], broadcast(0), broadcast(0)
+    for column in range(0, n_columns - 1, 2):
+        at = (block * n_columns + column) * LANES
         even = add_square(even, load(blocks, at) - Z[row, np.uint64(column)])
         odd = add_square(odd, load(blocks, at + LANES) - Z[row, np.uint64(column + 1)])
-    if width % 2:
-        even = add_square(even, load(blocks, ((block + 1) * width - 1) * LANES) - Z[row, width - 1])
-    store(out, place, even + odd)
+    if n_columns % 2:
+        last = ((block + 1) * n_columns - 1) * LANES
+        even = add_square(even, load(blocks, last) - Z[row, n_columns - 1])
+    return even + odd
 
 
 @kernel(inline=True)
-def _least_place(squares: Array, n_blocks: int) -> int:
-    least = spread(np.inf)
-    for block in range(n_blocks):
-        least = lesser(least, load(squares, block * LANES))
-    bound = least_of(least)
-    for block in range(n_blocks):
-        found = at_most(load(squares, block * LANES), bound)
+def _argmin(values: Array) -> int:
+    least = broadcast(np.inf)
+    for at in range(0, len(values), LANES):
+        least = minimum(least, load(values, at))
+    bound = reduce_min(least)
+    for at in range(0, len(values), LANES):
+        found = mask_at_most(load(values, at), bound)
         if found:
-            return block * LANES + first_bit(found)  # type: ignore[no-any-return]
+            return at + lowest_bit(found)  # type: ignore[no-any-return]
     return 0
 
 
 @kernel()
-def _assign(Z: Array, centres: Array, squares: Array, groups: Ints) -> None:
+def _assign(Z: Array, centre_blocks: Array, to_centres: Array, groups: Ints) -> None:
     for row in range(len(Z)):
-        for block in range(len(centres)):
-            _measure(Z, row, centres, block, squares, block * LANES)
-        groups[row] = _least_place(squares, len(centres))
+        for block in range(len(centre_blocks)):
+            store(to_centres, block * LANES, _squared_distances(Z, row, centre_blocks, block))
+        groups[row] = _argmin(to_centres)
 
 
 @kernel()
 def _search(
     Z: Array,
-    centres: Array,
-    blocks: Array,
-    firsts: Array,
-    starts: Ints,
-    to_others: bool,
-    squares: Array,
-    out: Floats,
+    index: _Packed,
+    leave_one_out: bool,
+    to_centres: Array,
+    to_rows: Array,
+    squares: Floats,
     found: Ints,
 ) -> None:
-    spare, n_groups = len(centres) * LANES, len(firsts) - 1
+    """Write each row's least squared distance to ``squares``, and that neighbour to ``found``."""
+    centre_blocks, row_blocks, block_starts, row_starts = index
+    n_groups = len(block_starts) - 1
     for row in range(len(Z)):
-        for block in range(len(centres)):
-            _measure(Z, row, centres, block, squares, block * LANES)
+        for block in range(len(centre_blocks)):
+            store(to_centres, block * LANES, _squared_distances(Z, row, centre_blocks, block))
         least, nearest = np.float32(np.inf), 0
-        for _ in range(min(_PROBES, n_groups)):
-            group = min(_least_place(squares, len(centres)), n_groups - 1)
-            squares[group] = np.inf
-            for block in range(firsts[group], firsts[group + 1]):
-                _measure(Z, row, blocks, block, squares, spare)
-                own = at_most(load(squares, spare), 0) if to_others else 0
-                if own:
-                    squares[spare + first_bit(own)] = np.inf
-                if at_most(load(squares, spare), least):
-                    least = least_of(load(squares, spare))
-                    lane = first_bit(at_most(load(squares, spare), least))
-                    nearest = starts[group] + (block - firsts[group]) * LANES + lane
-        out[row], found[row] = least, nearest
+        for _ in range(min(tuning.GROUPS_SEARCHED, n_groups)):
+            group = min(_argmin(to_centres), n_groups - 1)
+            to_centres[group] = np.inf
+            for block in range(block_starts[group], block_starts[group + 1]):
+                store(to_rows, 0, _squared_distances(Z, row, row_blocks, block))
+                itself = mask_at_most(load(to_rows, 0), 0) if leave_one_out else 0
+                if itself:
+                    to_rows[lowest_bit(itself)] = np.inf
+                if mask_at_most(load(to_rows, 0), least):
+                    least = reduce_min(load(to_rows, 0))
+                    lane = lowest_bit(mask_at_most(load(to_rows, 0), least))
+                    nearest = row_starts[group] + (block - block_starts[group]) * LANES + lane
+        squares[row], found[row] = least, nearest

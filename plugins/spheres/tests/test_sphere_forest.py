@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import attrs
 import numpy as np
 import pandas as pd
@@ -8,10 +11,14 @@ from sklearn.datasets import load_digits, make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss, roc_auc_score
 
-from covering_core import Context, CoveringClassifier, first_copies
-from covering_spheres import choosing, columns
-from covering_spheres.neighbours import Memory
-from covering_spheres.units import envelopes
+import covering_core
+from covering_core import Context, CoveringClassifier, TrainingData, first_copies
+from covering_spheres import SphereForest, tuning
+from covering_spheres.forest import columns
+from covering_spheres.forest.discriminant import aim_along_discriminant
+from covering_spheres.forest.grower import Workspace
+from covering_spheres.neighbours import NeighbourIndex
+from covering_spheres.novelty import envelopes
 
 seeds = st.integers(0, 10**6)
 
@@ -56,7 +63,7 @@ def test_votes_match_a_plain_walk(seed, n_classes, shrinkage):
     forest = attrs.evolve(forest, shrinkage=shrinkage * (n_classes <= 16), neighbour_weight=0.0)
     queries = rng.normal(size=(3, 9))
     paths = [[plain_path(forest, x, root) for root in forest.node_starts[:-1]] for x in queries]
-    assert forest.voters(queries).tolist() == [[path[-1] for path in row] for row in paths]
+    assert forest.leaves(queries).tolist() == [[path[-1] for path in row] for row in paths]
     shares = np.array(
         [forest.tree_weights @ [plain_shares(forest, path) for path in row] for row in paths]
     )
@@ -75,31 +82,26 @@ def test_leaves_are_pure_unless_their_rows_are_identical(seed, width):
     forest = grown(X, y)
     assert not forest.counts.is_mixed.any()
     # A tree leaves out one fold in eight, and must be right about every other row.
-    assert ((forest.labels()[forest.voters(X)] == y[:, None]).sum(axis=1) >= 14).all()
+    assert ((forest.labels()[forest.leaves(X)] == y[:, None]).sum(axis=1) >= 14).all()
 
 
 def test_the_discriminant_matches_a_plain_solve():
     rng = np.random.default_rng(0)
-    Z, kinds = (
-        (rng.normal(size=(30, 3)) @ rng.normal(size=(3, 3))).astype(np.float32),
-        np.arange(30) % 2,
-    )
-    bench = choosing.Bench.of(0, 30, 2)
-    bench.sample[:30], bench.kinds[:30], bench.owners[:], bench.columns[1, :3] = (
-        np.arange(30) * 3,
-        kinds,
-        -1,
-        range(3),
-    )
-    bench.members[:2] = [sum(1 << at for at in range(kind, 30, 2)) for kind in (0, 1)]
-    bench.vectors[choosing._PRESENT, :30] = 1
-    choosing.discriminate(Z.ravel(), 30, 3, 0, 1, bench)
-    scale = 1 / np.sqrt(Z.var(axis=0) + choosing._SPREAD_FLOOR)
-    means = np.array([Z[kinds == kind].mean(axis=0) for kind in (0, 1)])
-    scatter = ((Z - means[kinds]) * scale).T @ ((Z - means[kinds]) * scale)
-    ridge = np.trace(scatter) / 3 * (choosing._RIDGE + choosing._RIDGE_ROWS / 30)
+    Z = (rng.normal(size=(30, 3)) @ rng.normal(size=(3, 3))).astype(np.float32)
+    y = np.arange(30) % 2
+    workspace = Workspace.of(n_rows=30, n_classes=2, rng=rng)
+    sample, split = workspace.sample, workspace.split
+    sample["n_rows"], sample["present"][:30], sample["columns"] = 30, 1, -1
+    sample["row_starts"][:30], sample["classes"][:30] = np.arange(30) * 3, y
+    sample["members"][:2] = [sum(1 << at for at in range(label, 30, 2)) for label in (0, 1)]
+    split["anchor"], split["rival"], split["n_terms"], split["columns"][:3] = 0, 1, 3, range(3)
+    aim_along_discriminant(Z.ravel(), sample, split, workspace.fisher)
+    scale = 1 / np.sqrt(Z.var(axis=0) + tuning.VARIANCE_FLOOR)
+    means = np.array([Z[y == label].mean(axis=0) for label in (0, 1)])
+    scatter = ((Z - means[y]) * scale).T @ ((Z - means[y]) * scale)
+    ridge = np.trace(scatter) / 3 * (tuning.RIDGE + tuning.RIDGE_ROWS / 30)
     expected = np.linalg.solve(scatter + ridge * np.eye(3), (means[0] - means[1]) * scale)
-    found = bench.terms[choosing._DIRECTION, :3] * scale
+    found = split["direction"][:3] * scale
     assert found / np.linalg.norm(found) == pytest.approx(
         expected / np.linalg.norm(expected), abs=1e-3
     )
@@ -109,10 +111,10 @@ def test_the_discriminant_matches_a_plain_solve():
 def test_the_neighbour_search_matches_a_scan_or_overestimates(seed, n_rows, width):
     rng = np.random.default_rng(seed)
     rows = rng.normal(size=(n_rows, width)).astype(np.float32)
-    memory = Memory.of(rows, np.arange(n_rows, dtype=np.int32), Context(rng))
+    index = NeighbourIndex.of(rows, np.arange(n_rows, dtype=np.int32), Context(rng))
     gaps = np.linalg.norm(rows[:20, None] - rows, axis=2)
     exact = np.where(gaps > 0, gaps, np.inf).min(axis=1)
-    distances, found, _ = memory.search(rows[:20], to_others=True)
+    distances, found, _ = index.search(rows[:20], leave_one_out=True)
     assert distances == pytest.approx(gaps[np.arange(len(gaps)), found], rel=1e-4)
     assert np.isclose(distances, exact, rtol=1e-4).mean() >= (1 if n_rows < 160 else 0.75)
 
@@ -172,7 +174,7 @@ def test_the_screens_counts_match_plain_bins():
     rng = np.random.default_rng(0)
     Z, y = rng.normal(size=(200, 3)).astype(np.float32), rng.integers(0, 2, 200, np.int32)
     counts, expected = np.zeros((2, 3, 16, 2), np.int32)
-    columns._count(Z, y, np.arange(200), counts)
+    columns._fill_histograms(Z, y, np.arange(200), counts)
     np.add.at(expected, (np.arange(3), np.clip((Z + 0.5) * 16, 0, 15).astype(int), y[:, None]), 1)
     assert counts.tolist() == expected.tolist()
 
@@ -184,3 +186,62 @@ def test_a_few_useful_columns_are_found_among_hundreds():
     assert (
         CoveringClassifier(random_state=0).fit(X[:2500], y[:2500]).score(X[2500:], y[2500:]) > 0.92
     )
+
+
+def training_data(X, y):
+    sources = np.arange(X.shape[1], dtype=np.int32)
+    return TrainingData(X, y.astype(np.int32), int(y.max()) + 1, sources, sources < 0)
+
+
+def test_out_of_bag_votes_resemble_those_on_new_rows():
+    X, y = make_classification(6000, 12, n_informative=6, flip_y=0.2, random_state=0)
+    data, cover = training_data(X[:3000], y[:3000]), SphereForest(coverage=0.9)
+    forest, (rows, held_out) = cover.grow_and_vote(data, Context(np.random.default_rng(0)))
+    new = forest.vote(X[3000:])
+    assert sorted(rows) == list(range(3000))
+    assert held_out.weights.sum(axis=1) == pytest.approx(1)
+    assert (held_out.covered == (held_out.novelty <= 1)).all()
+    assert held_out.covered.mean() == pytest.approx(0.9, abs=0.002)
+    assert (held_out.weights.argmax(axis=1) == y[rows]).mean() == pytest.approx(
+        (new.weights.argmax(axis=1) == y[3000:]).mean(), abs=0.05
+    )
+    again = cover.grow(data, Context(np.random.default_rng(0)))
+    assert (again.guess(X[3000:]) == new.weights).all()
+
+
+@pytest.mark.parametrize(("n_rows", "trees"), [(1, None), (2, 1), (30, 3)])
+def test_out_of_bag_votes_are_finite_on_few_rows_or_trees(n_rows, trees):
+    rng = np.random.default_rng(0)
+    data = training_data(rng.normal(size=(n_rows, 2)), np.arange(n_rows) % 2)
+    _, (rows, vote) = SphereForest(trees=trees).grow_and_vote(data, Context(rng))
+    assert all(len(each) == len(rows) and np.isfinite(each).all() for each in vote)
+
+
+def test_a_representative_holds_the_row_agrees_with_the_vote_and_is_sharp_if_it_can_be():
+    X, y = make_classification(200, 5, random_state=0)
+    forest = grown(X, y)
+    chosen, leaves, sharp = forest.representatives(X), forest.leaves(X), forest.readable_regions()
+    assert (leaves == chosen[:, None]).any(axis=1).all()
+    assert (forest.labels()[chosen] == forest.classify(X)).all()
+    agrees = forest.labels()[leaves] == forest.classify(X)[:, None]
+    assert (np.isin(chosen, sharp) == (np.isin(leaves, sharp) & agrees).any(axis=1)).all()
+
+
+def test_the_forest_has_its_capabilities_without_being_a_cover_tree():
+    forest = grown(*make_classification(30, 5, random_state=0))
+    assert isinstance(SphereForest(), covering_core.VotesOutOfFold)
+    assert not isinstance(forest, covering_core.CoverTree)
+    for capability in (
+        covering_core.HasClosest,
+        covering_core.HasConflicts,
+        covering_core.HasImportances,
+        covering_core.HasReadableRegions,
+        covering_core.HasRegions,
+        covering_core.HasRepresentatives,
+    ):
+        assert isinstance(forest, capability)
+
+
+def test_importing_the_plugin_does_not_import_numba():
+    code = "import sys, covering_spheres; assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -8,16 +8,35 @@ Arithmetic works lane by lane, and a scalar stands for itself in every lane.
 import itertools
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from covering_core import Array
+
 LANES = 16
+MASK_BITS = 64
+"""The most rows whose answers to a test fit in one word."""
 _numbers = itertools.count()
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+as_int = cast(Callable[[Any], int], np.int64)
+"""Widens a number in a kernel. It also keeps numba from compiling again for each literal."""
+
+
+def vectors_for(n_values: Any) -> Any:
+    """How many vectors hold this many values."""
+    return -(-n_values // LANES)
+
+
+def aligned_zeros(n_values: int) -> Array:
+    """Float32 zeros that start on a cache line, which is one vector long."""
+    padded = np.zeros(n_values + LANES, np.float32)
+    return padded[-padded.ctypes.data // padded.itemsize % LANES :][:n_values]
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -70,23 +89,23 @@ _define(ir.IRBuilder.fsub, operator.sub)
 _define(ir.IRBuilder.fmul, operator.mul)
 
 
-def _lesser(builder: Any, a: Any, b: Any) -> Any:
+def _minimum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
 
-def _fold(emit: Callable[..., Any]) -> Any:
+def _reduction(emit: Callable[..., Any]) -> Any:
     """Combine the lanes pairwise, in an order that is the same on every processor."""
 
-    def fold(builder: Any, lanes: Any) -> Any:
+    def reduce(builder: Any, lanes: Any) -> Any:
         for half in (8, 4, 2, 1):
             partners = ir.VectorType(ir.IntType(32), LANES)([at ^ half for at in range(LANES)])
             lanes = emit(builder, lanes, builder.shuffle_vector(lanes, lanes, partners))
         return builder.extract_element(lanes, ir.IntType(32)(0))
 
-    return _intrinsic(lambda typing, a: _lanewise(types.float32, fold, a))
+    return _intrinsic(lambda typing, a: _lanewise(types.float32, reduce, a))
 
 
-def _bits_at_most(builder: Any, a: Any, b: Any) -> Any:
+def _mask_at_most(builder: Any, a: Any, b: Any) -> Any:
     bits = builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(LANES))
     return builder.zext(bits, ir.IntType(64))
 
@@ -134,14 +153,14 @@ load: Any = intrinsic(_load)
 """``load(array, start)``: the lanes at a flat position of a contiguous float32 array."""
 store: Any = intrinsic(_store)
 """``store(array, start, lanes)``."""
-spread: Any = _intrinsic(lambda typing, a: _lanewise(_lanes, lambda builder, lanes: lanes, a))
+broadcast: Any = _intrinsic(lambda typing, a: _lanewise(_lanes, lambda builder, lanes: lanes, a))
 """A scalar in every lane."""
-lesser: Any = _intrinsic(lambda typing, a, b: _lanewise(_lanes, _lesser, a, b))
+minimum: Any = _intrinsic(lambda typing, a, b: _lanewise(_lanes, _minimum, a, b))
 """The lesser of two values in each lane."""
-at_most: Any = _intrinsic(lambda typing, a, b: _lanewise(types.int64, _bits_at_most, a, b))
+mask_at_most: Any = _intrinsic(lambda typing, a, b: _lanewise(types.int64, _mask_at_most, a, b))
 """A set of bits, one a lane, that says where ``a <= b``."""
 add_square: Any = intrinsic(_add_square)
-sum_of: Any = _fold(ir.IRBuilder.fadd)
-least_of: Any = _fold(_lesser)
-count_bits: Any = _on_bits(ir.IRBuilder.ctpop)
-first_bit: Any = _on_bits(lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
+reduce_sum: Any = _reduction(ir.IRBuilder.fadd)
+reduce_min: Any = _reduction(_minimum)
+popcount: Any = _on_bits(ir.IRBuilder.ctpop)
+lowest_bit: Any = _on_bits(lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))

@@ -1,0 +1,220 @@
+"""Growing all the trees, each on its own rows, and taking their out-of-bag votes."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import attrs
+import numpy as np
+
+from covering_core import Array, ClassCounts, Context, Ints, TrainingData, first_copies
+from covering_spheres import tuning
+from covering_spheres.forest.balls import BROAD, SHARP
+from covering_spheres.forest.calibration import TreeVotes
+from covering_spheres.forest.columns import column_pool, gain_weights, screening_weights
+from covering_spheres.forest.grower import SplitSettings, Tree, grow_tree
+from covering_spheres.forest.predictor import PackedTrees, find_leaves
+from covering_spheres.forest.sample import Table
+from covering_spheres.forest.shrinkage import can_shrink, shrunk_shares
+from covering_spheres.units import Units
+
+_SHRINKAGES = np.array(tuning.SHRINKAGES, np.float32)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class TrainingSet:
+    """The training rows in the forest's units, and which of them repeat."""
+
+    units: Units
+    Z: Array
+    y: Ints
+    n_classes: int
+    first_copies: Ints
+    """For each row, the first that equals it."""
+    distinct_rows: Ints
+    calibration_rows: Ints
+    """A sample of the distinct rows."""
+
+    @classmethod
+    def of(cls, data: TrainingData, context: Context) -> Self:
+        units = Units.of(data.X)
+        Z = units.convert_in_parallel(data.X, context)
+        firsts = first_copies(Z)
+        distinct = np.flatnonzero(firsts == np.arange(len(Z))).astype(np.int32)
+        n_calibration = min(len(distinct), tuning.CALIBRATION_ROWS)
+        return cls(
+            units=units,
+            Z=Z,
+            y=data.y,
+            n_classes=data.n_classes,
+            first_copies=firsts,
+            distinct_rows=distinct,
+            calibration_rows=context.rng.choice(distinct, n_calibration, replace=False),
+        )
+
+    def count_conflicts(self) -> int:
+        """The rows whose label is outnumbered among their own copies."""
+        firsts, y = self.first_copies, self.y
+        if len(self.distinct_rows) == len(y):
+            return 0
+        rows = np.flatnonzero(np.isin(firsts, firsts[y != y[firsts]], kind="table"))
+        if not rows.size:
+            return 0
+        return ClassCounts.tally(firsts[rows], y[rows], len(y), self.n_classes).outvoted
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class BaggedTree:
+    """A tree as a ``Forest`` stores it, under the same names, and its out-of-bag votes."""
+
+    max_terms: int
+    n_terms: Array
+    squared_radii: Array
+    terms: Array
+    counts: ClassCounts
+    gains: Array
+    votes: TreeVotes
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class _Plan:
+    """What is settled about a tree beforehand, so that threads cannot change the forest."""
+
+    max_terms: int
+    n_trials: int
+    max_rows: int
+    folds: Array
+    """Each row's fold."""
+    out_of_bag_fold: int
+    rng: np.random.Generator
+
+
+def grow_trees(
+    training: TrainingSet, *, n_trees: int, max_rows: int, context: Context
+) -> list[BaggedTree]:
+    """Grow the trees. Among many columns, the later ones favour those that proved useful."""
+    n_rows, n_columns = training.Z.shape
+    plans = _plan_trees(training, n_trees, max_rows, context.rng)
+    screened = screening_weights(training.Z, training.y, training.n_classes)
+    n_finished = iter(range(1, n_trees + 1))
+
+    def pool_after(trees: Iterable[Tree | BaggedTree]) -> Ints:
+        return column_pool(screened + gain_weights(total_gains(trees), n_rows))
+
+    def grow_all(plans: list[_Plan], pool: Ints) -> list[BaggedTree]:
+        def grow_one(plan: _Plan) -> BaggedTree:
+            tree = _bagged(_grow(training, plan, pool), training, plan)
+            context.progress(next(n_finished) / n_trees)
+            return tree
+
+        return context.map(grow_one, plans)
+
+    pool = column_pool(screened)
+    if n_columns > tuning.SCOUT_COLUMNS:
+        pool = pool_after(_grow_scouts(training, pool, context))
+    n_early = tuning.REWEIGHT_AFTER_TREES if n_columns > tuning.REWEIGHT_COLUMNS else n_trees
+    early = grow_all(plans[:n_early], pool)
+    return early + grow_all(plans[n_early:], pool_after(early))
+
+
+def total_gains(trees: Iterable[Tree | BaggedTree]) -> Array:
+    """Each column's gain, over these trees."""
+    return np.asarray(np.sum([tree.gains for tree in trees], axis=0))
+
+
+def _plan_trees(
+    training: TrainingSet, n_trees: int, max_rows: int, rng: np.random.Generator
+) -> list[_Plan]:
+    """Rounds of broad and of sharp trees in turn, each round on folds of its own."""
+    plans = []
+    for number, own_rng in enumerate(rng.spawn(n_trees)):
+        round_number, fold = divmod(number, tuning.FOLDS)
+        if fold == 0:
+            folds = _draw_folds(training, rng)
+        is_sharp = round_number % 2
+        plan = _Plan(
+            max_terms=SHARP if is_sharp else BROAD,
+            n_trials=tuning.SHARP_TRIALS if is_sharp else tuning.BROAD_TRIALS,
+            max_rows=max_rows,
+            folds=folds,
+            out_of_bag_fold=fold,
+            rng=own_rng,
+        )
+        plans.append(plan)
+    return plans
+
+
+def _draw_folds(training: TrainingSet, rng: np.random.Generator) -> Array:
+    """Each row's fold. Copies of a row share one, or they would vouch for each other."""
+    distinct, folds = training.distinct_rows, np.zeros(len(training.Z), np.uint8)
+    if len(distinct) > tuning.MAX_SHUFFLED_ROWS:
+        folds[distinct] = rng.integers(0, tuning.FOLDS, len(distinct), dtype=np.uint8)
+    else:
+        folds[distinct] = rng.permutation(len(distinct)) % tuning.FOLDS
+    return folds.take(training.first_copies)
+
+
+def _grow_scouts(training: TrainingSet, pool: Ints, context: Context) -> list[Tree]:
+    """Small trees that try many columns of a wide table, only to find the useful ones."""
+    n_rows, n_columns = training.Z.shape
+    one_fold = np.zeros(n_rows, np.uint8)
+    plans = [
+        _Plan(
+            max_terms=SHARP,
+            n_trials=min(n_columns, tuning.SCOUT_MAX_TRIALS),
+            max_rows=tuning.SCOUT_ROWS,
+            folds=one_fold,
+            out_of_bag_fold=1,  # which is empty
+            rng=rng,
+        )
+        for rng in context.rng.spawn(tuning.SCOUT_TREES)
+    ]
+    return context.map(lambda plan: _grow(training, plan, pool), plans)
+
+
+def _grow(training: TrainingSet, plan: _Plan, pool: Ints) -> Tree:
+    table = Table(cells=training.Z.ravel(), n_columns=training.Z.shape[1], y=training.y)
+    settings = SplitSettings(max_terms=plan.max_terms, n_trials=plan.n_trials, column_pool=pool)
+    return grow_tree(table, _in_bag_rows(plan), training.n_classes, settings, plan.rng)
+
+
+def _in_bag_rows(plan: _Plan) -> Ints:
+    """The rows of the other folds, or about ``max_rows`` of them, spread evenly over the table."""
+    n_rows, n_folds = len(plan.folds), tuning.FOLDS
+    if n_rows * (n_folds - 1) // n_folds > plan.max_rows:
+        n_drawn = plan.max_rows * n_folds // (n_folds - 1)
+        jittered = np.arange(n_drawn) + plan.rng.random(n_drawn)
+        rows = (jittered * (n_rows / n_drawn)).astype(np.int32)
+        rows = rows[plan.folds[rows] != plan.out_of_bag_fold]
+    else:
+        rows = np.flatnonzero(plan.folds != plan.out_of_bag_fold).astype(np.int32)
+    return rows if rows.size else np.arange(n_rows, dtype=np.int32)
+
+
+def _bagged(tree: Tree, training: TrainingSet, plan: _Plan) -> BaggedTree:
+    n_terms, squared_radii, terms = tree.compact()
+    return BaggedTree(
+        max_terms=tree.max_terms,
+        n_terms=n_terms,
+        squared_radii=squared_radii,
+        terms=terms,
+        counts=tree.counts,
+        gains=tree.gains,
+        votes=_out_of_bag_votes(tree, training, plan),
+    )
+
+
+def _out_of_bag_votes(tree: Tree, training: TrainingSet, plan: _Plan) -> TreeVotes:
+    """The tree's votes at every shrinkage, or only unshrunk where there are many classes."""
+    positions = np.flatnonzero(plan.folds[training.calibration_rows] == plan.out_of_bag_fold)
+    packed = PackedTrees.single(balls=tree.balls, links=tree.links, max_terms=tree.max_terms)
+    (leaves,) = find_leaves(packed, training.Z[training.calibration_rows[positions]])
+    counts = tree.counts
+    if can_shrink(counts.n_classes):
+        shares = shrunk_shares(
+            tree.links, counts.starts, counts.classes, counts.counts, _SHRINKAGES
+        )
+        shares = shares[:, leaves, : counts.n_classes]
+    else:
+        shares = counts.dense(leaves)[None].astype(np.float32)
+        shares /= shares.sum(axis=2, keepdims=True)
+    return TreeVotes(is_broad=tree.max_terms == BROAD, positions=positions, shares=shares)

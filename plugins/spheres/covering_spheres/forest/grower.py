@@ -1,0 +1,311 @@
+"""Growing one tree: each node gets a ball, and its rows go inside or outside."""
+
+from typing import NamedTuple, Self
+
+import attrs
+import numpy as np
+
+from covering_core import Array, ClassCounts, Ints, kernel
+from covering_spheres import tuning
+from covering_spheres.forest.balls import (
+    BROAD,
+    CHILD,
+    RADIUS,
+    SCALE,
+    SHARP,
+    TERM_WORDS,
+    TERMS,
+    ball_words,
+    is_outside,
+    write_term,
+)
+from covering_spheres.forest.discriminant import FISHER, TINY, Fisher, aim_along_discriminant
+from covering_spheres.forest.sample import SAMPLE, Sample, Table, draw_sample, gini_gain
+from covering_spheres.forest.splitting import (
+    SPLIT,
+    Split,
+    aim_along_gap,
+    best_radius,
+    choose_columns,
+    place_ball,
+)
+from covering_spheres.rng import new_state, random_below, random_within
+from covering_spheres.simd import MASK_BITS, add_square, as_int
+
+f32 = np.float32
+
+
+class SplitSettings(NamedTuple):
+    """How a tree's nodes look for their balls."""
+
+    max_terms: int
+    n_trials: int
+    column_pool: Ints
+
+
+class Workspace(NamedTuple):
+    """What a node works in, since a kernel cannot allocate."""
+
+    rng: Array
+    sample: Sample
+    split: Split
+    fisher: Fisher
+    by_label: Ints
+    """Zeros between uses."""
+    outside_rows: Ints
+
+    @classmethod
+    def of(cls, *, n_rows: int, n_classes: int, rng: np.random.Generator) -> Self:
+        return cls(
+            rng=new_state(rng),
+            sample=np.zeros(1, SAMPLE)[0],
+            split=np.zeros(1, SPLIT)[0],
+            fisher=np.zeros(1, FISHER)[0],
+            by_label=np.zeros(n_classes, np.int32),
+            outside_rows=np.empty(n_rows, np.int32),
+        )
+
+
+class _Splits(NamedTuple):
+    """What splitting nodes writes."""
+
+    balls: Array
+    bits: Array
+    gains: Array
+
+
+class _Nodes(NamedTuple):
+    """Node ``n`` owns the rows from ``spans[n, 0]`` to ``spans[n, 1]``."""
+
+    spans: Ints
+    links: Ints
+    starts: Ints
+    """With ``classes`` and ``counts``, each leaf's rows by class, as in ``ClassCounts``."""
+    classes: Ints
+    counts: Ints
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Tree:
+    """One grown tree, breadth first."""
+
+    max_terms: int
+    balls: Array
+    """Balls by words."""
+    links: Ints
+    """The word at which each node's ball starts, or -1 for a leaf."""
+    counts: ClassCounts
+    gains: Array
+    """Each column's share of the Gini gains that beat chance."""
+
+    def compact(self) -> tuple[Array, Array, Array]:
+        """The ``n_terms``, ``squared_radii`` and ``terms`` that a ``Forest`` stores."""
+        terms = self.balls[:, TERMS:].reshape(-1, TERM_WORDS)
+        used = terms[:, SCALE] != 0
+        n_terms = np.zeros(len(self.links), np.uint8)
+        used_by_ball = used.reshape(-1, self.max_terms).view(np.uint8)
+        n_terms[self.links >= 0] = np.einsum("bt->b", used_by_ball)
+        return n_terms, self.balls[:, RADIUS].copy(), terms.compress(used, axis=0)
+
+
+def grow_tree(
+    table: Table, rows: Ints, n_classes: int, settings: SplitSettings, rng: np.random.Generator
+) -> Tree:
+    """Grow a tree on these rows of the table. It reorders them."""
+    n_rows, n_words = len(rows), ball_words(settings.max_terms)
+    balls = np.empty(n_rows * n_words, np.float32)
+    splits = _Splits(balls=balls, bits=balls.view(np.uint32), gains=np.zeros(table.n_columns))
+    nodes = _Nodes(
+        spans=np.empty((2 * n_rows, 2), np.int32),
+        links=np.empty(2 * n_rows, np.int32),
+        starts=np.empty(2 * n_rows, np.int32),
+        classes=np.empty(n_rows, np.int32),
+        counts=np.empty(n_rows, np.int32),
+    )
+    workspace = Workspace.of(n_rows=n_rows, n_classes=n_classes, rng=rng)
+    n_nodes = _grow_nodes(table, rows, settings, workspace, splits, nodes)
+    n_entries = nodes.starts[n_nodes]
+    return Tree(
+        max_terms=settings.max_terms,
+        balls=balls.reshape(-1, n_words)[: n_nodes // 2],
+        links=nodes.links[:n_nodes],
+        counts=ClassCounts(
+            starts=nodes.starts[: n_nodes + 1].copy(),
+            classes=nodes.classes[:n_entries].copy(),
+            counts=nodes.counts[:n_entries].copy(),
+            n_classes=n_classes,
+        ),
+        gains=splits.gains,
+    )
+
+
+@kernel()
+def _grow_nodes(
+    table: Table,
+    all_rows: Ints,
+    settings: SplitSettings,
+    workspace: Workspace,
+    splits: _Splits,
+    nodes: _Nodes,
+) -> int:
+    """Split nodes, breadth first, until each is pure or its rows are all the same.
+
+    Returns the number of nodes.
+    """
+    y, spans, n_words = table.y, nodes.spans, TERMS + TERM_WORDS * settings.max_terms
+    spans[0, 0], spans[0, 1], nodes.starts[0] = 0, len(all_rows), 0
+    node, n_nodes, n_entries = as_int(0), as_int(1), as_int(0)
+    while node < n_nodes:
+        start, end, ball = spans[node, 0], spans[node, 1], n_nodes // 2 * n_words
+        rows, other_class = all_rows[start:end], as_int(1)
+        while other_class < len(rows) and y[rows[other_class]] == y[rows[0]]:
+            other_class += 1
+        is_pure, n_inside = other_class == len(rows), 0
+        nodes.links[node] = -1
+        if not is_pure:
+            n_inside = _split_node(table, rows, other_class, settings, workspace, splits, ball)
+        if n_inside:
+            nodes.links[node], splits.bits[ball + CHILD] = ball, n_nodes
+            spans[n_nodes, 0], spans[n_nodes, 1] = start, start + n_inside
+            spans[n_nodes + 1, 0], spans[n_nodes + 1, 1] = start + n_inside, end
+            n_nodes += 2
+        elif is_pure:
+            nodes.classes[n_entries], nodes.counts[n_entries] = y[rows[0]], len(rows)
+            n_entries += 1
+        else:
+            n_entries = _count_mixed_leaf(y, rows, workspace.by_label, nodes, n_entries)
+        node += 1
+        nodes.starts[node] = n_entries
+    return n_nodes
+
+
+@kernel(inline=True)
+def _split_node(
+    table: Table,
+    rows: Ints,
+    other_class: int,
+    settings: SplitSettings,
+    workspace: Workspace,
+    splits: _Splits,
+    ball: int,
+) -> int:
+    """Write a ball that parts the rows. Returns how many it holds, now in front; 0 if none can."""
+    rng, sample, split, _, by_label, outside_rows = workspace
+    for attempt in range(tuning.SPLIT_ATTEMPTS + 1):
+        for word in range(TERMS + TERM_WORDS * settings.max_terms):
+            splits.bits[ball + word] = 0
+        if attempt < tuning.SPLIT_ATTEMPTS:
+            draw_sample(table, rows, other_class, rng, by_label, sample)
+            purity = _fit_ball(table.cells, attempt == 0, settings, workspace, splits, ball)
+            if purity == 0:
+                continue
+            _credit_columns(purity, len(rows), ball == 0, sample, split, splits.gains)
+            is_sharp = split.n_terms == SHARP
+        elif _isolate_value(table, rows, rng, splits, ball):
+            is_sharp = True
+        else:
+            break
+        if is_sharp:  # a constant number of terms lets the compiler unroll the test
+            n_inside = _partition(table, rows, splits, ball, as_int(SHARP), outside_rows)
+        else:
+            n_inside = _partition(table, rows, splits, ball, as_int(BROAD), outside_rows)
+        if 0 < n_inside < len(rows):
+            return n_inside
+    return 0
+
+
+@kernel()
+def _fit_ball(
+    cells: Array,
+    may_aim: bool,
+    settings: SplitSettings,
+    workspace: Workspace,
+    splits: _Splits,
+    ball: int,
+) -> np.float32:
+    """Write the best ball found for the sample. Returns its purity: zero if it parts nothing."""
+    (max_terms, n_trials, pool), (rng, sample, split, fisher, _, _) = settings, workspace
+    choose_columns(cells, max_terms, n_trials, pool, rng, sample, split)
+    if not split.n_terms:
+        return f32(0)
+    if may_aim and split.n_terms > 1 and sample.n_rows >= tuning.MIN_ROWS_TO_AIM:
+        aim_along_discriminant(cells, sample, split, fisher)
+        setbacks, min_rows = tuning.AIMED_SETBACK, as_int(tuning.MIN_ROWS_TO_TRY_AIMED_RADII)
+    else:
+        aim_along_gap(cells, sample, split)
+        setbacks, min_rows = tuning.SETBACK, as_int(tuning.MIN_ROWS_TO_TRY_RADII)
+    setback, crossing = random_within(rng, setbacks), random_within(rng, tuning.CROSSING)
+    first = place_ball(cells, setback, crossing, sample, split, splits.balls, splits.bits, ball)
+    splits.balls[ball + RADIUS], purity = best_radius(first, min_rows, rng, sample)
+    return purity
+
+
+@kernel(inline=True)
+def _credit_columns(
+    purity: np.float32, n_rows: int, is_root: bool, sample: Sample, split: Split, gains: Array
+) -> None:
+    """Share the gain over chance among a ball's columns, by their parts of the squared gap."""
+    over_chance = gini_gain(purity, sample) - tuning.CHANCE_GAIN
+    if over_chance > 0 or is_root:
+        gain = f32(np.maximum(over_chance, tuning.MIN_CREDITED_GAIN) * n_rows / sample.n_rows)
+        gap_squared = TINY
+        for term in range(split.n_terms):
+            gap_squared = add_square(gap_squared, split.gap[term] * split.scales[term])
+        for term in range(split.n_terms):
+            share = (split.gap[term] * split.scales[term]) ** 2 / gap_squared
+            gains[split.columns[term]] += gain * share
+
+
+@kernel()
+def _isolate_value(table: Table, rows: Ints, rng: Array, splits: _Splits, ball: int) -> bool:
+    """The last resort: a ball around one value of the first row, halfway to another row's.
+
+    False if all the rows are the same.
+    """
+    cells, n_columns, _ = table
+    first_start, shift = as_int(rows[0]) * n_columns, random_below(rng, n_columns)
+    for at in range(1, len(rows)):
+        for step in range(n_columns):
+            column = (step + shift) % n_columns
+            centre = cells[first_start + column]
+            gap = cells[as_int(rows[at]) * n_columns + column] - centre
+            if gap != 0:
+                splits.balls[ball + RADIUS] = 0.5 * 0.5
+                scale = f32(1) / abs(gap)
+                write_term(splits.balls, splits.bits, ball + TERMS, column, scale, centre)
+                return True
+    return False
+
+
+@kernel(inline=True)
+def _partition(
+    table: Table, rows: Ints, splits: _Splits, ball: int, max_terms: int, outside_rows: Ints
+) -> int:
+    """Move the rows inside the ball to the front, keeping their order. Returns how many."""
+    (cells, n_columns, _), (balls, bits, _) = table, splits
+    n_inside, n_outside, one = np.uint64(0), np.uint64(0), np.uint64(1)
+    for first in range(0, len(rows), MASK_BITS):
+        # Test a batch before moving it: a store whose address waits on a test stalls later loads.
+        n_batch, outside = np.uint64(min(MASK_BITS, len(rows) - first)), np.uint64(0)
+        for bit in range(n_batch):
+            row_start = as_int(rows[np.uint64(first) + bit]) * n_columns
+            outside |= np.uint64(is_outside(cells, row_start, balls, bits, ball, max_terms)) << bit
+        for bit in range(n_batch):
+            rows[n_inside] = outside_rows[n_outside] = rows[np.uint64(first) + bit]
+            n_inside += ~outside >> bit & one
+            n_outside += outside >> bit & one
+    for at in range(as_int(n_outside)):
+        rows[n_inside + np.uint64(at)] = outside_rows[np.uint64(at)]
+    return as_int(n_inside)
+
+
+@kernel(inline=True)
+def _count_mixed_leaf(y: Ints, rows: Ints, by_label: Ints, nodes: _Nodes, n_entries: int) -> int:
+    """Append an entry for each class among the rows. Returns the new number of entries."""
+    for at in range(len(rows)):
+        by_label[y[rows[at]]] += 1
+    for label in range(len(by_label)):
+        if by_label[label]:
+            nodes.classes[n_entries], nodes.counts[n_entries] = label, by_label[label]
+            n_entries, by_label[label] = n_entries + 1, 0
+    return n_entries

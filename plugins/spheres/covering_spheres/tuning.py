@@ -1,0 +1,153 @@
+"""Every number that trades accuracy, speed or size against another, with its reason.
+
+Numbers that a layout or a number format dictates stay beside that layout.
+"""
+
+# Units
+
+UNIT_SAMPLE_ROWS = 2048
+"""Enough rows to find a column's median and bulk."""
+CONVERT_BLOCK_CELLS = 1 << 20
+"""The cells that one thread converts at a time: enough to outweigh handing out the work."""
+
+# The neighbour index
+
+MAX_INDEX_ROWS = 32_768
+"""Bounds the time of a search, which grows with the root of the index."""
+MIN_INDEX_ROWS = 1024
+"""So few rows are cheap to keep, however small the trees are."""
+INDEX_SIZE_RATIO = 1.5
+"""Between those bounds, the index's numbers for each of the balls', so that files stay small."""
+GROUPS_PER_ROOT_ROW = 1.5
+"""A search reads all centres and a few groups, which balance near the root of the rows."""
+MIN_GROUP_ROWS = 32
+"""The least mean size of a group. Smaller ones would be mostly padding."""
+GROUPS_SEARCHED = 4
+"""The nearest groups that a search reads. More would miss fewer neighbours, and take longer."""
+
+# Novelty
+
+WILD_RANGES = 10
+"""An extreme this many ranges beyond the next value is an outlier, which widens no envelope."""
+MIN_ROWS_TO_TRIM = 4
+"""With fewer rows, a column has no range left once both extremes are set aside."""
+MIN_NOVELTY_THRESHOLD = 1e-6
+"""Keeps novelty finite when the calibration rows give no distance to go by."""
+
+# The forest: trees and their rows
+
+TREES = 48
+"""Three rounds of each family."""
+SMALL_TABLE_ROWS, SMALL_TABLE_TREES = 3000, 96
+"""On a small table trees are cheap and vary more, so there are more of them."""
+FOLDS = 8
+"""Trees come in rounds of this many, each leaving out one fold: a row is out of bag once."""
+MAX_SHUFFLED_ROWS = 4096
+"""Past this, chance evens the folds out, and a shuffle would be slow."""
+BYTES_PER_TREE_ROW = 48
+"""An estimate of the memory that a tree takes for each of its rows, to refuse a fit early."""
+
+# The forest: which columns a node tries
+
+SCREEN_BINS = 16
+"""The bins of a column's histogram in the chi-squared test: enough to show a bump."""
+SCREEN_MIN_ROWS = 2000
+"""With fewer rows the test misses useful columns, and trees can find those unaided."""
+SCREEN_WIDE_COLUMNS, SCREEN_WIDE_MIN_ROWS = 100, 100
+"""Among more columns than this they cannot, so even a weak test helps."""
+SCREEN_MAX_CELLS = 1 << 22
+"""Bounds the test's cost: the size of its histograms, and the cells that it reads."""
+SCREEN_SAMPLE_ROWS = 8192
+"""The rows that the test may read however wide the table is, so that it keeps its power."""
+SCREEN_DEVIATIONS = 4.0
+"""How far above chance a column passes: far enough that noise rarely does among thousands."""
+SCREEN_ODDS = 5
+"""The odds of drawing some column that passed, against some column that failed."""
+SCREEN_WEIGHT_CAP, SCREEN_WEIGHT_CAP_PER_COLUMN = 8, 0.5
+"""The larger caps a weight: columns that matter only together fail, yet need a fair chance."""
+
+REWEIGHT_COLUMNS = 16
+"""Past this many columns, a node's few trials miss some, so later trees favour the useful."""
+REWEIGHT_AFTER_TREES = 2 * FOLDS
+"""One round of each family shows which those are."""
+SCOUT_COLUMNS = 64
+"""Past this many, even the first trees need guidance, which small throwaway trees give."""
+SCOUT_TREES, SCOUT_ROWS, SCOUT_MAX_TRIALS = 8, 2000, 256
+"""Those are few and small, so that each node can afford about a trial a column."""
+GAIN_HALF_TRUST_ROWS = 2000
+"""Gains on few rows are mostly noise. On this many they count half."""
+GAIN_POWER, GAIN_WEIGHT = 1.5, 5
+"""Turn a column's relative gain into copies in the pool; the power parts strong from lucky."""
+GAIN_CAP_PER_COLUMN = 0.08
+"""Keeps the best few columns from crowding out the other useful ones."""
+CHANCE_GAIN = 2.0
+"""The Gini gain that the best of a few useless balls shows. Only the excess is credited."""
+MIN_CREDITED_GAIN = 0.01
+"""A root is credited at least this, so that a forest of weak splits still has importances."""
+
+# The forest: a node's ball
+
+SHARP_TRIALS, BROAD_TRIALS = 16, 4
+"""Random balls tried at a node. A broad one is aimed afterwards, so it needs fewer."""
+SPLIT_ATTEMPTS = 3
+"""Samples drawn before a node whose rows barely differ falls back to isolating one value."""
+DRAWS_PER_TERM, SPARE_DRAWS = 3, 6
+"""Bound the search for columns in which two rows differ, which on sparse data are few."""
+SETBACK = (0.0, 1.5)
+"""How many gaps a centre is behind its anchor: from a tight ball to a gently curved border."""
+AIMED_SETBACK = (6.0, 20.0)
+"""The same for an aimed ball: far, so that its border is nearly the discriminant's plane."""
+CROSSING = (0.3, 0.7)
+"""Where the border first crosses the gap: near the middle, but varied from tree to tree."""
+RADIUS_TRIALS = 16
+"""Further radii tried. Each costs one comparison a row, far less than a new ball."""
+TRIALS_PER_ROW = 2
+"""Caps the trials of balls and of radii, since a small sample has few distinct splits."""
+MIN_ROWS_TO_TRY_RADII = 4
+"""With fewer rows, the first radius already parts the anchor from its rival."""
+MIN_ROWS_TO_TRY_AIMED_RADII = 25
+"""With fewer, a border between the class means is safer than one fitted to the sample."""
+MIN_ROWS_TO_AIM = 3
+"""Two rows have no scatter to aim by."""
+VARIANCE_FLOOR = 0.0125
+"""Added to a column's variance in a node, so that a tight column cannot take over a ball."""
+RIDGE, RIDGE_ROWS = 0.01, 1.2
+"""The scatter's ridge is ``RIDGE + RIDGE_ROWS / rows`` of its mean diagonal: more on few rows."""
+MIN_RIDGE = 1e-6
+"""Keeps the scatter invertible when each class is a single point."""
+
+# The forest: calibration
+
+CALIBRATION_ROWS = 3000
+"""Enough to put coverage within about a point of its target."""
+MIN_CALIBRATION_ROWS = 20
+"""On fewer rows a choice would follow noise, so each setting keeps its default."""
+SEARCH_ROWS, SEARCH_CELLS = 256, 32_768
+"""A grid search reads ``SEARCH_ROWS + SEARCH_CELLS / classes`` rows, to keep its cost level."""
+SHRINKAGES = (0, 3, 10, 30, 100)
+"""The strengths tried, in rows: from none, for clean labels, to strong, for noisy ones."""
+MIN_FAMILY_WEIGHT, MAX_FAMILY_WEIGHT = 0.1, 0.9
+"""The mix is a noisy estimate, so neither family is ever silenced."""
+MIX_STRETCH = 2
+"""Few trees vote on each row, and their noise pulls the mix towards one half. This undoes it."""
+POWERS = (1.0, 1.25, 1.5, 2.0)
+"""The powers tried on vote shares. Averaging makes a forest timid, so none is below 1."""
+FLOORS = (1e-4, 3e-3, 3e-2, 0.1)
+"""The floors tried: weight spread over all classes, so that none is ever impossible."""
+DEFAULT_POWER, DEFAULT_FLOOR = 1.0, 3e-2
+"""Cautious values, for when nothing has been chosen."""
+NEIGHBOUR_WEIGHTS = (0.0, 0.07, 0.14)
+"""The weights tried for the nearest row's class: enough to settle a close vote, and no more."""
+NEIGHBOUR_POWERS = (1.0, 2.0)
+"""Each is scored at the better of these, or merely sharpening timid votes would earn a weight."""
+NEIGHBOUR_PENALTY = 0.8
+"""Few trees vote on each row, which flatters any second opinion, so a weight must win clearly."""
+
+# The forest: prediction
+
+BLOCK_CELLS, MIN_BLOCK_ROWS, MAX_BLOCK_ROWS = 1 << 17, 128, 4096
+"""Rows go through all trees in blocks that stay in cache, yet repay loading each tree."""
+EARLY_STOP_EVERY = 3
+"""Trees between looks for rows whose winner is settled, since a look reads every class."""
+EARLY_STOP_MARGIN = 1e-3
+"""Exceeds the rounding of float32 totals, so that stopping early never changes a winner."""
