@@ -150,71 +150,53 @@ def _grow_nodes(
 ) -> int:
     """Split nodes, breadth first, until each is pure or its rows are all the same.
 
-    Returns the number of nodes.
+    Returns the number of nodes. The attempts stay in this kernel because numba optimises a callee
+    again within each caller, so one more level of calls would slow the first fit by a tenth.
     """
-    y, spans, n_words = table.y, nodes.spans, TERMS + TERM_WORDS * settings.max_terms
+    (rng, sample, split, _, by_label, outside_rows), spans = workspace, nodes.spans
     spans[0, 0], spans[0, 1], nodes.starts[0] = 0, len(all_rows), 0
-    node, n_nodes, n_entries = as_int(0), as_int(1), as_int(0)
+    node, n_nodes, n_words = as_int(0), as_int(1), TERMS + TERM_WORDS * settings.max_terms
     while node < n_nodes:
-        start, end, ball = spans[node, 0], spans[node, 1], n_nodes // 2 * n_words
-        rows, other_class = all_rows[start:end], as_int(1)
-        while other_class < len(rows) and y[rows[other_class]] == y[rows[0]]:
-            other_class += 1
-        is_pure, n_inside = other_class == len(rows), 0
-        nodes.links[node] = -1
-        if not is_pure:
-            n_inside = _split_node(table, rows, other_class, settings, workspace, splits, ball)
-        if n_inside:
-            nodes.links[node], splits.bits[ball + CHILD] = ball, n_nodes
-            spans[n_nodes, 0], spans[n_nodes, 1] = start, start + n_inside
-            spans[n_nodes + 1, 0], spans[n_nodes + 1, 1] = start + n_inside, end
+        rows, ball = all_rows[spans[node, 0] : spans[node, 1]], n_nodes // 2 * n_words
+        other_class = _first_of_other_class(table.y, rows)
+        is_pure, n_inside = other_class == len(rows), as_int(0)
+        for attempt in range(0 if is_pure else tuning.SPLIT_ATTEMPTS + 1):
+            for word in range(n_words):
+                splits.bits[ball + word] = 0
+            if attempt < tuning.SPLIT_ATTEMPTS:
+                draw_sample(table, rows, other_class, rng, by_label, sample)
+                purity = _fit_ball(table.cells, attempt == 0, settings, workspace, splits, ball)
+                if purity == 0:
+                    continue
+                _credit_columns(purity, len(rows), node == 0, sample, split, splits.gains)
+            elif not _isolate_value(table, rows, rng, split, splits, ball):
+                break
+            if split.n_terms == SHARP:  # a constant lets the compiler unroll the test
+                n_inside = _partition(table, rows, splits, ball, as_int(SHARP), outside_rows)
+            else:
+                n_inside = _partition(table, rows, splits, ball, as_int(BROAD), outside_rows)
+            if 0 < n_inside < len(rows):
+                break
+        if 0 < n_inside < len(rows):
+            splits.bits[ball + CHILD] = n_nodes
+            _record_branch(node, ball, n_nodes, n_inside, nodes)
             n_nodes += 2
-        elif is_pure:
-            nodes.classes[n_entries], nodes.counts[n_entries] = y[rows[0]], len(rows)
-            n_entries += 1
         else:
-            n_entries = _count_mixed_leaf(y, rows, workspace.by_label, nodes, n_entries)
+            _record_leaf(node, table.y, rows, is_pure, by_label, nodes)
         node += 1
-        nodes.starts[node] = n_entries
     return n_nodes
 
 
 @kernel(inline=True)
-def _split_node(
-    table: Table,
-    rows: Ints,
-    other_class: int,
-    settings: SplitSettings,
-    workspace: Workspace,
-    splits: _Splits,
-    ball: int,
-) -> int:
-    """Write a ball that parts the rows. Returns how many it holds, now in front; 0 if none can."""
-    rng, sample, split, _, by_label, outside_rows = workspace
-    for attempt in range(tuning.SPLIT_ATTEMPTS + 1):
-        for word in range(TERMS + TERM_WORDS * settings.max_terms):
-            splits.bits[ball + word] = 0
-        if attempt < tuning.SPLIT_ATTEMPTS:
-            draw_sample(table, rows, other_class, rng, by_label, sample)
-            purity = _fit_ball(table.cells, attempt == 0, settings, workspace, splits, ball)
-            if purity == 0:
-                continue
-            _credit_columns(purity, len(rows), ball == 0, sample, split, splits.gains)
-            is_sharp = split.n_terms == SHARP
-        elif _isolate_value(table, rows, rng, splits, ball):
-            is_sharp = True
-        else:
-            break
-        if is_sharp:  # a constant number of terms lets the compiler unroll the test
-            n_inside = _partition(table, rows, splits, ball, as_int(SHARP), outside_rows)
-        else:
-            n_inside = _partition(table, rows, splits, ball, as_int(BROAD), outside_rows)
-        if 0 < n_inside < len(rows):
-            return n_inside
-    return 0
+def _first_of_other_class(y: Ints, rows: Ints) -> int:
+    """The position of the first row whose class is not that of ``rows[0]``, or else their count."""
+    at = 1
+    while at < len(rows) and y[rows[at]] == y[rows[0]]:
+        at += 1
+    return at
 
 
-@kernel()
+@kernel(inline=True)
 def _fit_ball(
     cells: Array,
     may_aim: bool,
@@ -256,8 +238,10 @@ def _credit_columns(
             gains[split.columns[term]] += gain * share
 
 
-@kernel()
-def _isolate_value(table: Table, rows: Ints, rng: Array, splits: _Splits, ball: int) -> bool:
+@kernel(inline=True)
+def _isolate_value(
+    table: Table, rows: Ints, rng: Array, split: Split, splits: _Splits, ball: int
+) -> bool:
     """The last resort: a ball around one value of the first row, halfway to another row's.
 
     False if all the rows are the same.
@@ -270,7 +254,7 @@ def _isolate_value(table: Table, rows: Ints, rng: Array, splits: _Splits, ball: 
             centre = cells[first_start + column]
             gap = cells[as_int(rows[at]) * n_columns + column] - centre
             if gap != 0:
-                splits.balls[ball + RADIUS] = 0.5 * 0.5
+                split.n_terms, splits.balls[ball + RADIUS] = 1, 0.5 * 0.5
                 scale = f32(1) / abs(gap)
                 write_term(splits.balls, splits.bits, ball + TERMS, column, scale, centre)
                 return True
@@ -300,12 +284,29 @@ def _partition(
 
 
 @kernel(inline=True)
-def _count_mixed_leaf(y: Ints, rows: Ints, by_label: Ints, nodes: _Nodes, n_entries: int) -> int:
-    """Append an entry for each class among the rows. Returns the new number of entries."""
-    for at in range(len(rows)):
-        by_label[y[rows[at]]] += 1
-    for label in range(len(by_label)):
-        if by_label[label]:
-            nodes.classes[n_entries], nodes.counts[n_entries] = label, by_label[label]
-            n_entries, by_label[label] = n_entries + 1, 0
-    return n_entries
+def _record_branch(node: int, ball: int, child: int, n_inside: int, nodes: _Nodes) -> None:
+    """Link a node to its ball, and hand its rows to ``child`` and the node after that."""
+    spans = nodes.spans
+    start, end = spans[node, 0], spans[node, 1]
+    spans[child, 0], spans[child, 1] = start, start + n_inside
+    spans[child + 1, 0], spans[child + 1, 1] = start + n_inside, end
+    nodes.links[node], nodes.starts[node + 1] = ball, nodes.starts[node]
+
+
+@kernel(inline=True)
+def _record_leaf(
+    node: int, y: Ints, rows: Ints, is_pure: bool, by_label: Ints, nodes: _Nodes
+) -> None:
+    """Append a count for each class among the leaf's rows."""
+    entry = as_int(nodes.starts[node])
+    if is_pure:
+        nodes.classes[entry], nodes.counts[entry] = y[rows[0]], len(rows)
+        entry += 1
+    else:
+        for at in range(len(rows)):
+            by_label[y[rows[at]]] += 1
+        for label in range(len(by_label)):
+            if by_label[label]:
+                nodes.classes[entry], nodes.counts[entry] = label, by_label[label]
+                entry, by_label[label] = entry + 1, 0
+    nodes.links[node], nodes.starts[node + 1] = -1, entry
