@@ -82,7 +82,7 @@ def test_ray_parity_agrees_with_look_up(seed, width, divisions):
 def test_cells_unite_across_faces_and_not_corners():
     X = np.array([[x, y] for x in range(3) for y in range(3)], float)
     ring = grown(X, [0, 0, 0, 0, 1, 0, 0, 0, 0], "divisions=3")
-    assert np.bincount(contours(ring, unite(ring)).surface).tolist() == [12 + 4, 4]
+    assert np.bincount(contours(ring, ring)).surface.surfaces().tolist() == [12 + 4, 4]
     assert unite(grown(X, np.arange(9) % 2, "divisions=3")).max() + 1 == 9
 
 

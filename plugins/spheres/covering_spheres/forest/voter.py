@@ -42,6 +42,8 @@ from covering_spheres.simd import LANES
 from covering_spheres.units import Units
 
 _LARGEST = float(np.finfo(np.float64).max)
+_ROUNDING = 1 + 2e-6
+"""A radius can be a row's own distance in float32; its shape must hold that row in float64."""
 _ABOVE_ANY_SUPPORT = 2**31
 _RENAMED_SINCE_VERSION_1 = {
     "n_terms": "max_terms",
@@ -214,7 +216,9 @@ class Forest(Voter):
             centres = np.clip(offset + centres * unit, -_LARGEST, _LARGEST)
             scales = np.minimum(scales / unit, _LARGEST)
         is_first_child = (node - int(self.node_starts[tree])) % 2 == 1
-        return Ball(centres, float(ball[RADIUS]), columns, scales, inside=is_first_child)
+        return Ball(
+            centres, float(ball[RADIUS]) * _ROUNDING, columns, scales, inside=is_first_child
+        )
 
     # Explaining
 
@@ -247,7 +251,10 @@ class Forest(Voter):
         self.units.validate(n_columns)
         self.neighbours.validate(n_columns, n_classes)
         self.envelope.validate(n_columns)
-        require(self.gains.shape == (n_columns,) and np.isfinite(self.gains).all(), "finite gains")
+        require(
+            self.gains.shape == (n_columns,) and within(self.gains, 0, np.inf),
+            "gains of zero or more",
+        )
 
     def _validate_trees(self) -> None:
         n_nodes, n_terms, sizes = len(self.counts), self.n_terms, np.diff(self.node_starts)
