@@ -29,7 +29,7 @@ from covering_core.interfaces.rejection import (
 )
 from covering_core.interfaces.shapes import Ball, Bounds, Box, Shape, Wording
 from covering_core.interfaces.splitter import Splitter, View
-from covering_core.interfaces.training import Context, TrainingData
+from covering_core.interfaces.training import Context, Role, TrainingData
 from covering_core.interfaces.tree import CoverTree, Nearest, depths_of, validate_parents
 from covering_core.interfaces.voter import Member, Vote, Voter
 from covering_core.parts.hookspecs import hookimpl
@@ -49,6 +49,7 @@ from covering_core.support.arrays import (
 )
 from covering_core.support.errors import (
     CoveringError,
+    DataWarning,
     InputError,
     ModelFileError,
     OptionError,
@@ -88,6 +89,7 @@ __all__ = [
     "CoverTree",
     "CoveringClassifier",
     "CoveringError",
+    "DataWarning",
     "Decisions",
     "Explanation",
     "Floats",
@@ -112,6 +114,7 @@ __all__ = [
     "Polled",
     "RejectionStrategy",
     "Reviewer",
+    "Role",
     "Rule",
     "RuleSet",
     "Shape",

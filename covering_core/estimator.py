@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from numbers import Integral, Number
 from pathlib import Path
@@ -9,14 +10,23 @@ from typing import Any, Self
 
 import attrs
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from covering_core.data.encoding import Encoder
-from covering_core.data.frames import from_array, from_frame
-from covering_core.data.labels import Target
-from covering_core.data.table import Table
+from covering_core.data.cells import ArrayCells
+from covering_core.data.frames import (
+    are_positions,
+    chosen_columns,
+    from_array,
+    from_frame,
+    read_by_schema,
+)
+from covering_core.data.inference import Hints, type_table
+from covering_core.data.labels import Target, known_labels
+from covering_core.data.reading import Conventions
+from covering_core.data.table import RawTable, Table
 from covering_core.explaining.explanation import Explanation, explain_rows
 from covering_core.explaining.importance import feature_importances
 from covering_core.explaining.rules import RuleSet, consistent_subset, rules_of
@@ -30,9 +40,13 @@ from covering_core.parts.recipe import DEFAULT_COVER, DEFAULT_REJECTION, DEFAULT
 from covering_core.parts.registry import resolve
 from covering_core.storage.model_file import load_model, save_model
 from covering_core.support.arrays import Array, Floats
-from covering_core.support.errors import CoveringError, InputError, OptionError
+from covering_core.support.errors import CoveringError, DataWarning, InputError, OptionError
+from covering_core.support.limits import require_memory
+from covering_core.support.messages import listing
 from covering_core.support.threads import thread_count
 
+_DENSE_CELLS = 1 << 22
+"""Sparse rows are made dense in blocks of this size."""
 _PARTS = {"cover": Cover, "splitter": Splitter, "rejection": RejectionStrategy}
 
 
@@ -60,6 +74,12 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         are nested parameters, such as ``cover__coverage``.
     scaling
         ``"robust"``, ``"minmax"``, ``"max"`` or ``"none"``.
+    categorical
+        Columns to read as categories exactly as given, by name or by position from 0.
+    keep_identifiers
+        Whether to learn from columns that look like identifiers or free text.
+    decimal, date_order
+        ``"."`` or ``","``, and ``"dmy"`` or ``"mdy"``, for text that could be read two ways.
     reject_label
         The prediction for a rejected row; by default -1 among numbers, else ``"rejected"``.
     n_jobs
@@ -75,6 +95,10 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rejection: str | RejectionStrategy = DEFAULT_REJECTION,
         *,
         scaling: str = DEFAULT_SCALING,
+        categorical: Sequence[str | int] | None = None,
+        keep_identifiers: bool = False,
+        decimal: str | None = None,
+        date_order: str | None = None,
         reject_label: Any = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -83,6 +107,10 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.splitter = splitter
         self.rejection = rejection
         self.scaling = scaling
+        self.categorical = categorical
+        self.keep_identifiers = keep_identifiers
+        self.decimal = decimal
+        self.date_order = date_order
         self.reject_label = reject_label
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -112,7 +140,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Fit on an array, or a frame of numeric, text and missing values."""
+        """Fit on an array, or a frame of numbers, text, dates and gaps."""
         if y is None:
             raise InputError("CoveringClassifier requires y to be passed, but the target y is None")
         recipe = Recipe.of(self.cover, self.splitter, self.rejection, self.scaling)
@@ -123,8 +151,29 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if _is_dask(X):
             from covering_core.distributed.collections import fit_collection
 
-            return self._adopt(fit_collection(X, y, recipe, int(seed)))
-        return self._adopt(fit_model(_table(X), _target(y), recipe, int(seed), threads))
+            typing = clone(self)._typed, self._conventions()  # workers need no earlier model
+            return self._adopt(fit_collection(X, y, recipe, int(seed), *typing))
+        table = self._typed(_raw_table(X))
+        return self._adopt(fit_model(table, _target(y), recipe, int(seed), threads))
+
+    def _typed(self, raw: RawTable, n_source_rows: int = 0) -> Table:
+        """The training table, with a warning of each column that it lacks."""
+        hints = Hints(
+            categorical=chosen_columns(raw, self.categorical),
+            keep_identifiers=self.keep_identifiers,
+            conventions=self._conventions(),
+            n_source_rows=n_source_rows,
+        )
+        typed = type_table(raw, hints)
+        for message in typed.notices():
+            warnings.warn(str(message), DataWarning, stacklevel=3)
+        return typed.table
+
+    def _conventions(self) -> Conventions:
+        return Conventions(decimal=self.decimal, date_order=self.date_order)
+
+    def _table(self, X: Any) -> Table:
+        return read_by_schema(_raw_table(X), self._model().encoder.schema, self._conventions())
 
     def predict(self, X: Any) -> Array:
         """Each row's label."""
@@ -140,13 +189,17 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _answer(self, answer: Callable[[Table], tuple[Array, ...]], X: Any) -> Sequence[Array]:
         """Arrays for rows at hand, and lazy ones for a Dask collection."""
-        encoder = self._model().encoder
+        schema = self._model().encoder.schema
+        if type(X) is not np.ndarray and issparse(X) and X.ndim == 2 and X.shape[0]:
+            rows, step = X.tocsr(), max(1, _DENSE_CELLS // X.shape[1])
+            blocks = (self._table(rows[at : at + step]) for at in range(0, X.shape[0], step))
+            return list(map(np.concatenate, zip(*map(answer, blocks), strict=True)))
         if not _is_dask(X):
-            return answer(_table(X, encoder))
+            return answer(self._table(X))
         from covering_core.distributed.collections import map_rows
 
-        empties = answer(Table(np.empty((0, len(encoder.names)))))
-        return map_rows(lambda block: answer(_table(block, encoder)), X, empties)
+        empties = answer(Table(np.empty((0, len(schema.features))), schema))
+        return map_rows(lambda block: answer(self._table(block)), X, empties)
 
     def _predict(self, table: Table) -> tuple[Array]:
         return (self.model_.predict(table, self._labels(), thread_count(self.n_jobs)),)
@@ -161,8 +214,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def explain(self, X: Any) -> list[Explanation]:
         """For each row, its decision and the reasons for it."""
-        model = self._model()
-        return explain_rows(model, _table(X, model.encoder), self._labels().tolist()[-1])
+        return explain_rows(self._model(), self._table(X), self._labels().tolist()[-1])
 
     def rules(self, top: int | None = None) -> RuleSet:
         """The regions as rules, best supported first; a summary where many trees vote."""
@@ -174,14 +226,27 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def feature_importances_(self) -> Floats:
-        """How much each input column matters, as shares of 1."""
-        return feature_importances(self._model())
+        """How much each input column matters, as shares of 1; none, if it was left out."""
+        schema = self._model().encoder.schema
+        shares = np.zeros(len(schema.columns))
+        shares[schema.positions] = feature_importances(self.model_)
+        return shares
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, with a rejected row counted as wrong."""
         truth, predictions = column_or_1d(np.asarray(y)), np.asarray(self.predict(X))
         if len(truth) != len(predictions):
             raise InputError(f"X has {len(predictions):,} rows, but y has {len(truth):,} labels")
+        classes = self.model_.classes
+        if len(truth) and isinstance(truth[0], str) != isinstance(classes[0], str):
+            codes, _ = known_labels(ArrayCells(truth), classes)
+            known = (codes >= 0) & (codes < len(classes))
+            if not known.any():
+                raise InputError(
+                    f"y has labels such as {truth[:1].tolist()[0]!r}, but the classes are "
+                    f"{listing(map(repr, classes.tolist()), 8)}"
+                )
+            truth = np.where(known, classes.take(codes, mode="clip").astype(object), np.nan)
         return float(np.average(predictions == truth, weights=sample_weight))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -193,9 +258,10 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
         self.classes_ = model.classes
-        self.n_features_in_ = len(model.encoder.names)
-        if model.encoder.named:
-            self.feature_names_in_ = np.array(model.encoder.names, object)
+        names = [column.name for column in model.encoder.schema.columns]
+        self.n_features_in_ = len(names)
+        if model.encoder.schema.named and not are_positions(names):
+            self.feature_names_in_ = np.array(names, object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         self._labels()
@@ -225,7 +291,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 
@@ -253,17 +319,20 @@ def _is_dask(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__")
 
 
-def _table(X: Any, encoder: Encoder | None = None) -> Table:
+def _raw_table(X: Any) -> RawTable:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
-        return from_array(X, encoder)
+        return from_array(X)
     if hasattr(X, "columns"):
-        return from_frame(X, encoder)
+        return from_frame(X)
+    if issparse(X):
+        require_memory(8 * int(np.prod(X.shape)), "making X dense", "use fewer rows or columns")
+        X = X.toarray()
     if isinstance(X, np.ma.MaskedArray):
         X = np.array(X.tolist(), object)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, object)  # or numpy would turn numbers and NaN into text
     array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
-    return from_array(array, encoder)
+    return from_array(array)
 
 
 def _target(y: Any) -> Target:

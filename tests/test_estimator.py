@@ -76,7 +76,7 @@ def test_frames_with_text_and_gaps_are_matched_by_name(frame):
 def test_lists_may_mix_numbers_text_and_gaps():
     rows = list(zip(*PETS.values(), strict=True))
     clf = CoveringClassifier("hsc").fit(rows, KINDS)
-    assert clf.model_.encoder.categories == ((), ("", "rough", "soft"))
+    assert [c.categories for c in clf.model_.encoder.schema.columns] == [(), ("", "rough", "soft")]
     assert clf.predict(rows).tolist() == KINDS
 
 
@@ -123,7 +123,11 @@ def test_the_reject_label_is_saved_and_may_not_be_a_class(tmp_path):
         ([[0], [1]], ["a", None], "missing value"),
         ([[0], [1]], ["a", 1], "mixes text and numbers"),
         ([[0], [1]], [0.5, 1.5], "continuous"),
-        (pd.DataFrame({"a": [*map(str, range(30)), "oops"]}), [0] * 31, "row 31 has 'oops'"),
+        (
+            pd.DataFrame({"a": [*map(str, range(30)), "oops"]}),
+            [0] * 31,
+            "row 31, column 'a': 'oops'",
+        ),
     ],
 )
 def test_bad_training_data_names_the_cause(X, y, message):
@@ -133,7 +137,11 @@ def test_bad_training_data_names_the_cause(X, y, message):
 
 @pytest.mark.parametrize(
     ("X", "message"),
-    [([[0]], "has 1 features"), ([[0, -np.inf]], "infinity"), ([[0, "x"]], "has 'x'")],
+    [
+        ([[0]], "has 1 features"),
+        ([[0, -np.inf]], "infinity"),
+        ([[0, "x"]], "row 1, column 'column2': 'x'"),
+    ],
 )
 def test_bad_new_data_names_the_cause(X, message):
     with pytest.raises(InputError, match=message):

@@ -14,7 +14,7 @@ from covering_core.model.fitted import STATUSES, Model, Verdicts
 def expected_by(model: Model) -> Expected:
     """What the readers need to know of a model."""
     return Expected(
-        encoder=model.encoder,
+        schema=model.encoder.schema,
         classes=model.classes,
         target=model.origin.target,
         file_columns=model.origin.file_columns,

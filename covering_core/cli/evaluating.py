@@ -60,8 +60,9 @@ def evaluate(
         require_output(plot, data, model_path)
 
     from covering_core.cli.deciding import expected_by
+    from covering_core.data.labels import match_labels
     from covering_core.evaluation import trials as evaluation
-    from covering_core.files.predicting import match_labels, read_test_table
+    from covering_core.files.predicting import read_test_table
     from covering_core.storage.model_file import load_model
 
     if model_path:

@@ -44,6 +44,9 @@ class Reading:
         bool | None, Option("--header/--no-header", help="Whether the first row holds names.")
     ] = None
     decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: . or ,")] = None
+    date_order: Annotated[
+        str | None, Option(metavar="ORDER", help="For dates like 01/02/2024: dmy or mdy.")
+    ] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
 
     def options(self, *expected: str | None) -> "ReadOptions":

@@ -102,6 +102,7 @@ def plot(
 
 def info(model_path: ModelPath, as_json: Json = False) -> None:
     """Describe a saved model."""
+    from covering_core.data.schema import CATEGORY, DATE, LEFT_OUT
     from covering_core.evaluation.trials import tree_size
     from covering_core.explaining.importance import feature_importances
     from covering_core.explaining.regions import conflicts
@@ -109,14 +110,15 @@ def info(model_path: ModelPath, as_json: Json = False) -> None:
 
     model = load_model(model_path)
     encoder, members = model.encoder, model.committee.members
+    columns = encoder.schema.columns
     regions, height = tree_size(model)
     outvoted = [conflicts(member.tree) for member in members]
     facts = {
         "rows": int(model.origin.class_rows.sum()),
         "features": list(encoder.names),
-        "text_features": [
-            name for name, text in zip(encoder.names, encoder.is_text, strict=True) if text
-        ],
+        "text_features": [column.name for column in columns if column.kind == CATEGORY],
+        "date_features": [column.name for column in columns if column.kind == DATE],
+        "left_out": [column.name for column in columns if column.kind == LEFT_OUT],
         "target": model.origin.target,
         "classes": model.classes.tolist(),
         "class_rows": model.origin.class_rows.tolist(),

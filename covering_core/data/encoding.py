@@ -1,23 +1,25 @@
-"""From a table to the matrix that parts see: filled, scaled, and with text as indicators."""
+"""From a typed table to the matrix that parts see."""
 
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 
 from covering_core.data import encoding_kernels as kernels
-from covering_core.data.scaling import offset_and_scale, summarise
-from covering_core.data.table import Table, match_texts, numbered_names
-from covering_core.support.arrays import Array, Bools, Floats, Ints, even_sample, require, within
+from covering_core.data.schema import CATEGORY, DATE, NUMBER, Schema
+from covering_core.data.table import Table
+from covering_core.interfaces.training import Role
+from covering_core.support.arrays import Array, Bools, Floats, Ints, require, within
 from covering_core.support.errors import InputError
-from covering_core.support.limits import MAX_CATEGORIES, MAX_COLUMNS, refuse_past
 from covering_core.support.threads import row_blocks, run_each
 
-MISSING = ""
-"""The category of a missing cell, in a text column that had some in training."""
-
-_SUMMARY_ROWS = 8192
+_ROLES = {
+    NUMBER: (Role.NUMBER, Role.MISSING),
+    DATE: (Role.TIME, Role.MONTH, Role.WEEKDAY, Role.HOUR, Role.MISSING),
+    CATEGORY: (Role.INDICATOR, Role.CLASS_RATE, Role.FREQUENCY),
+}
+LOOKED_UP = (Role.CLASS_RATE, Role.FREQUENCY)
 
 
 class Encoded(NamedTuple):
@@ -25,73 +27,38 @@ class Encoded(NamedTuple):
 
     X: Floats
     anomalies: Floats
-    """The number of unseen categories in each row, plus one if its every feature is missing."""
+    """How many of a row's values are new where new values are rare; one more if it has no value."""
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, kw_only=True)
 class Encoder:
-    """The schema of the training table. Arrays have one entry an input column."""
+    """How each feature becomes one or more encoded columns.
 
-    names: tuple[str, ...]
-    named: bool
-    """Whether the names came from the data. If not, columns are matched by position."""
-    categories: tuple[tuple[str, ...], ...]
-    """A text column's values, sorted; empty for a numeric column."""
+    A text feature has an *entry* for each of its categories, and a last one for any other value.
+    """
+
+    schema: Schema
     fill: Floats
-    """What stands for a missing cell: the median, or the position of a category."""
+    """For each feature, what stands for a missing cell: the median, or a category's position."""
+    low: Floats
+    """With ``high``, each feature's range in training."""
+    high: Floats
+    anomalous: Bools
+    """For the entries of every text feature in turn, whether a row with that value is uncovered."""
+    sources: Ints
+    """For each encoded column, as in the next four: its feature."""
+    roles: Ints
+    details: Ints
+    """An indicator's category, or a class rate's row of ``class_sets``."""
     offset: Floats
     scale: Floats
-    low: Floats
-    """With ``high``, the range of the training values."""
-    high: Floats
+    lookups: Floats
+    """For every class rate and frequency in turn, its value for each entry of its feature."""
 
-    @classmethod
-    def fit(cls, table: Table, scaling: str, threads: int = 1) -> Self:
-        """Learn the schema of a table that has rows."""
-        width = table.values.shape[1]
-        refuse_past(width, MAX_COLUMNS, "columns", "leave some out")
-        names = table.names or numbered_names(width)
-        low, high = _ranges(table.values, threads)
-        if np.isneginf(low).any() or np.isposinf(high).any():
-            raise _infinity(table.values, names, 0)
-        sample = np.array(table.values[even_sample(len(table), _SUMMARY_ROWS)], np.float64)
-        empty = low > high
-        low[empty] = high[empty] = 0.0
-        sample[0] = np.where(np.isnan(sample).all(axis=0), low, sample[0])
-        summary = summarise(sample)
-        fill = summary.median
-        offset, scale = offset_and_scale(scaling, summary, low, high)
-        categories: list[tuple[str, ...]] = [()] * width
-        for column, texts in table.categories.items():
-            codes = np.nan_to_num(table.values[:, column], nan=len(texts)).astype(np.intp)
-            counts = np.bincount(codes, minlength=len(texts) + 1)
-            seen = {text: n for text, n in zip([*texts, MISSING], counts, strict=True) if n}
-            what = f"categories in column {names[column]!r}"
-            refuse_past(len(seen), MAX_CATEGORIES, what, "leave it out, or group its values")
-            known = categories[column] = tuple(sorted(seen))
-            fill[column] = 0 if MISSING in seen else np.argmax([seen[text] for text in known])
-            offset[column], scale[column] = 0.0, 1.0
-        named = table.named and table.names is not None
-        return cls(names, named, tuple(categories), fill, offset, scale, low, high)
-
-    @cached_property
-    def is_text(self) -> Bools:
-        """Which input columns are text."""
-        return np.array([bool(known) for known in self.categories])
-
-    @cached_property
-    def has_text(self) -> bool:
-        return bool(self.is_text.any())
-
-    @cached_property
-    def starts(self) -> Ints:
-        """Each input column's first encoded column, and then the number of those."""
-        return np.cumsum([0, *(len(known) or 1 for known in self.categories)], dtype=np.int32)
-
-    @cached_property
-    def sources(self) -> Ints:
-        """The input column that each encoded column came from."""
-        return np.repeat(np.arange(len(self.names), dtype=np.int32), np.diff(self.starts))
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The features' names."""
+        return self.schema.names
 
     @property
     def width(self) -> int:
@@ -99,101 +66,134 @@ class Encoder:
         return len(self.sources)
 
     @cached_property
+    def starts(self) -> Ints:
+        """Each feature's first encoded column, and then the number of those."""
+        return np.searchsorted(self.sources, np.arange(len(self.names) + 1)).astype(np.int32)
+
+    @cached_property
+    def entries(self) -> Array:
+        """The number of entries of each feature; 0 unless it is text."""
+        sizes = np.array([len(column.categories) for column in self.schema.features])
+        return np.asarray(sizes + (sizes > 0))
+
+    @cached_property
+    def _plan(self) -> kernels.Plan:
+        looked_up = np.isin(self.roles, LOOKED_UP)
+        sizes = self.entries[self.sources] * looked_up
+        return kernels.Plan(
+            fill=self.fill,
+            high=self.high,
+            starts=self.starts,
+            roles=self.roles,
+            arguments=np.where(looked_up, np.cumsum(sizes) - sizes, self.details),
+            lookups=self.lookups,
+            value_starts=np.cumsum([0, *self.entries]),
+            anomalous=self.anomalous,
+        )
+
+    @cached_property
+    def _only_scales(self) -> bool:
+        return bool((self.roles == Role.NUMBER).all())
+
+    @cached_property
     def _repeated(self) -> tuple[Floats, Floats]:
-        repeats = max(1, 512 // len(self.names))
+        repeats = max(1, 512 // self.width)
         return np.tile(self.offset, repeats), np.tile(self.scale, repeats)
 
-    def require_width(self, width: int) -> None:
-        if width != len(self.names):
-            raise InputError(
-                f"X has {width} features, but CoveringClassifier is expecting "
-                f"{len(self.names)} features as input"
-            )
-
-    def recoding(self, table: Table) -> dict[int, Array]:
-        """For each text column, where the table's categories are among the known; -1 if unseen."""
-        self.require_width(table.values.shape[1])
-        return {
-            column: np.append(match_texts(texts, self.categories[column]), np.nan)
-            for column, texts in table.categories.items()
-        }
-
-    def encode(
-        self, table: Table, rows: slice, recoding: dict[int, Array], out: Floats | None = None
-    ) -> Encoded:
+    def encode(self, table: Table, rows: slice, out: Floats | None = None) -> Encoded:
         """Encode a block of a table's rows, into ``out`` if given."""
-        values = table.values[rows]
-        if recoding or values.dtype != np.float64 or not values.flags.carray:
-            values = np.array(values, np.float64, order="C")
-        anomalies = np.zeros(len(values))
-        for column, codes in recoding.items():
-            values[:, column] = codes[np.nan_to_num(values[:, column], nan=-1).astype(np.intp)]
-            anomalies += values[:, column] < 0
-        X = np.empty((len(values), self.width)) if out is None else out
-        scaled = np.empty_like(values) if self.has_text else X
-        if not kernels.scale_cells(values.ravel(), *self._repeated, scaled.ravel()):
-            if np.isinf(values).any():
-                raise _infinity(values, self.names, rows.start or 0)
-            missing = np.isnan(values)
-            anomalies += missing.all(axis=1)
-            filled = np.where(missing, self.fill, values)
-            kernels.scale_cells(filled.ravel(), *self._repeated, scaled.ravel())
-        if self.has_text:
-            kernels.spread_categories(scaled, self.starts, self.is_text.astype(np.int32), X)
+        block = table.values[rows]
+        X = np.empty((len(block), self.width)) if out is None else out
+        anomalies = np.zeros(len(block))
+        if self._only_scales and table.values.flags.c_contiguous:
+            block = np.require(block, np.float64, ("C", "A", "W"))
+            if kernels.scale_cells(block.ravel(), *self._repeated, X.ravel()):
+                return Encoded(X, anomalies)
+        kernels.expand(*_flat(table.values, rows), self._plan, kernels.workspace(), X, anomalies)
+        if not kernels.scale_cells(X.ravel(), *self._repeated, X.ravel()):
+            raise infinity_in(table.take(rows))
         return Encoded(X, anomalies)
-
-    def scaled(self, values: Floats, sources: Array) -> Floats:
-        """Rows of values of the input columns ``sources``, scaled exactly as ``encode`` does."""
-        out = np.empty_like(values)
-        kernels.scale_cells(values.ravel(), self.offset[sources], self.scale[sources], out.ravel())
-        return out
 
     def encode_all(self, table: Table, threads: int = 1) -> Encoded:
         """Encode a whole table."""
         X, anomalies = np.empty((len(table), self.width)), np.zeros(len(table))
-        recoding = self.recoding(table)
 
         def encode_block(rows: slice) -> None:
-            if (odd := self.encode(table, rows, recoding, X[rows]).anomalies).any():
-                anomalies[rows] = odd
+            if (found := self.encode(table, rows, X[rows]).anomalies).any():
+                anomalies[rows] = found
 
         run_each(encode_block, row_blocks(len(table), self.width, threads), threads)
         return Encoded(X, anomalies)
 
+    def scaled(self, values: Floats, columns: Array) -> Floats:
+        """Unscaled values of these encoded columns, scaled exactly as ``encode`` does."""
+        latest = np.where(
+            self.roles[columns] == Role.TIME, self.high[self.sources[columns]], np.inf
+        )
+        out = np.minimum(values, latest)
+        kernels.scale_cells(out.ravel(), self.offset[columns], self.scale[columns], out.ravel())
+        return out
+
+    def by_entry(self, column: int) -> Floats:
+        """A text feature's encoded column, unscaled, for each of the feature's entries."""
+        size, start = self.entries[self.sources[column]], self._plan.arguments[column]
+        if self.roles[column] == Role.INDICATOR:
+            return np.asarray(np.arange(size) == start, np.float64)
+        return self.lookups[start : start + size]
+
+    def anomalous_entries(self, feature: int) -> Bools:
+        """Which of a text feature's entries leave a row uncovered."""
+        return self.anomalous[slice(*self._plan.value_starts[feature : feature + 2])]
+
     def probe_rows(self, count: int) -> Floats:
-        """Encoded rows drawn evenly from each column's training range; the same at every call."""
+        """Encoded rows drawn evenly from each feature's training range; the same at every call."""
         shares = np.random.default_rng(0).random((count, len(self.names)))
-        codes = np.floor(shares * np.diff(self.starts))
-        values = np.where(self.is_text, codes, self.low * (1 - shares) + self.high * shares)
-        categories = {at: known for at, known in enumerate(self.categories) if known}
-        return self.encode_all(Table(values, None, dict(categories))).X
+        codes = np.floor(shares * (self.entries - 1))
+        values = np.where(self.entries, codes, self.low * (1 - shares) + self.high * shares)
+        return self.encode_all(Table(values, self.schema)).X
 
     def validate(self) -> None:
-        """Raise ValueError if a schema read from a file is inconsistent."""
-        width = len(self.names)
-        require(0 < width == len(self.categories) == len(set(self.names)), "distinct columns")
-        for values in (self.fill, self.offset, self.scale, self.low, self.high):
-            require(values.shape == (width,) and np.isfinite(values).all(), "a number a column")
-        require((self.scale > 0).all(), "positive scales")
-        sizes = np.diff(self.starts)[self.is_text]
-        require(within(self.fill[self.is_text] / sizes, 0, 1), "a known category for missing cells")
+        """Raise ValueError if an encoder read from a file is inconsistent."""
+        self.schema.validate()
+        n_features, shape = len(self.names), self.sources.shape
+        for values in (self.fill, self.low, self.high):
+            require(
+                values.shape == (n_features,) and np.isfinite(values).all(), "a number a column"
+            )
+        for each in (self.offset, self.scale, self.roles, self.details):
+            require(each.shape == shape == (each.size,), "a number an encoded column")
+        require(np.isfinite([self.offset, self.scale]).all() and (self.scale > 0).all(), "scales")
+        require(
+            within(self.sources, 0, n_features) and within(np.diff(self.sources), 0, 2), "sources"
+        )
+        require(np.diff(self.starts).all(), "an encoded column for every feature")
+        kinds = [self.schema.features[source].kind for source in self.sources.tolist()]
+        require(
+            all(r in _ROLES[k] for r, k in zip(self.roles.tolist(), kinds, strict=True)), "roles"
+        )
+        is_text, sizes = self.entries > 0, self.entries[self.sources]
+        require(within(self.fill[is_text] / (self.entries[is_text] - 1), 0, 1), "a known fill")
+        indicators = self.roles == Role.INDICATOR
+        require(
+            within(self.details[indicators] / (sizes[indicators] - 1), 0, 1), "known indicators"
+        )
+        require(within(self.details, 0, np.inf), "known classes")
+        require(self.anomalous.shape == (self.entries.sum(),), "a flag an entry")
+        require(self.lookups.shape == (sizes[np.isin(self.roles, LOOKED_UP)].sum(),), "lookups")
+        require(np.isfinite(self.lookups).all(), "finite lookups")
 
 
-def _ranges(values: Array, threads: int) -> tuple[Floats, Floats]:
-    width = values.shape[1]
-
-    def block_ranges(rows: slice) -> tuple[Floats, Floats]:
-        low, high = np.full(width, np.inf), np.full(width, -np.inf)
-        kernels.widen_ranges(np.require(values[rows], np.float64, ("C", "A", "W")), low, high)
-        return low, high
-
-    lows, highs = zip(*run_each(block_ranges, row_blocks(len(values), width), threads), strict=True)
-    return np.min(lows, axis=0), np.max(highs, axis=0)
+def _flat(values: Array, rows: slice) -> tuple[Floats, int, int]:
+    """A block's cells as a flat array, with the steps between its rows and its columns."""
+    if values.dtype == np.float64 and values.flags.f_contiguous and values.flags.behaved:
+        return values.T.ravel()[rows.start :], 1, len(values)
+    return np.require(values[rows], np.float64, ("C", "A", "W")).ravel(), values.shape[1], 1
 
 
-def _infinity(values: Array, names: tuple[str, ...], first_row: int) -> InputError:
-    row, column = np.argwhere(np.isinf(values))[0]
+def infinity_in(table: Table) -> InputError:
+    """The error for a table's first infinite cell."""
+    row, column = np.argwhere(np.isinf(table.values))[0]
     return InputError(
-        f"row {first_row + row + 1} has infinity in column {names[column]!r}; "
+        f"{table.place(int(row))} has infinity in column {table.schema.names[column]!r}; "
         "give a finite number, or leave the cell missing"
     )

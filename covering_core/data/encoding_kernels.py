@@ -1,19 +1,45 @@
 """The passes over every cell that encoding needs."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from covering_core.support.arrays import LARGEST, Floats, Ints
+from covering_core.data.dates import DAY
+from covering_core.interfaces.training import Role
+from covering_core.support.arrays import LARGEST, Array, Bools, Floats, Ints
 from covering_core.support.compiling import kernel
+
+_NUMBER, _MISSING, _INDICATOR = map(int, (Role.NUMBER, Role.MISSING, Role.INDICATOR))
+_TIME, _MONTH, _WEEKDAY, _HOUR = map(int, (Role.TIME, Role.MONTH, Role.WEEKDAY, Role.HOUR))
+_TILE = 128
+"""The rows that are expanded together, so that they stay in the first cache."""
+
+
+class Plan(NamedTuple):
+    """An encoder, as ``expand`` reads it."""
+
+    fill: Floats
+    high: Floats
+    starts: Ints
+    """Each feature's first encoded column."""
+    roles: Array
+    arguments: Array
+    """An indicator's category, or where a column's entries start in ``lookups``."""
+    lookups: Floats
+    value_starts: Array
+    """Where each feature's entries start in ``anomalous``."""
+    anomalous: Bools
 
 
 @kernel()
-def widen_ranges(values: Floats, low: Floats, high: Floats) -> None:
-    """Widen each column's range to take in its values, passing over missing ones."""
+def survey(values: Floats, low: Floats, high: Floats, gaps: Array) -> None:
+    """Widen each column's range to take in its values, and count its missing ones."""
     for row in range(values.shape[0]):
         for column in range(values.shape[1]):
             value = values[row, column]
             low[column] = value if value < low[column] else low[column]
             high[column] = value if value > high[column] else high[column]
+            gaps[column] += value != value
 
 
 @kernel(inline=True)
@@ -38,14 +64,83 @@ def scale_cells(values: Floats, offset: Floats, scale: Floats, out: Floats) -> b
     return odd == 0
 
 
+@kernel(inline=True)
+def _calendar(seconds: float, role: int) -> float:
+    """The month from 1, the weekday from Monday as 0, or the hour."""
+    days = np.floor(seconds / DAY)
+    if role == _HOUR:
+        return float(np.floor((seconds - days * DAY) / 3600))
+    if role == _WEEKDAY:
+        return float((int(days) + 3) % 7)
+    # Years that start in March have their leap day last, and months on a line of 153 days in 5.
+    of_era = (int(days) + 719_468) % 146_097
+    year = (of_era - of_era // 1460 + of_era // 36_524 - of_era // 146_096) // 365
+    of_year = of_era - (365 * year + year // 4 - year // 100)
+    return float(((5 * of_year + 2) // 153 + 2) % 12 + 1)
+
+
+@kernel(inline=True)
+def _write(
+    plan: Plan, feature: int, column: int, cells: Floats, given: Floats, out: Floats
+) -> None:
+    """One encoded column of a tile, from its feature's ``given`` and filled ``cells``."""
+    role, argument = plan.roles[column], plan.arguments[column]
+    if role == _NUMBER:
+        for row in range(len(out)):
+            out[row, column] = cells[row]
+    elif role == _INDICATOR:
+        for row in range(len(out)):
+            out[row, column] = cells[row] == argument
+    elif role == _MISSING:
+        for row in range(len(out)):
+            out[row, column] = given[row] != given[row]
+    elif role == _TIME:
+        for row in range(len(out)):
+            out[row, column] = min(cells[row], plan.high[feature])
+    elif _MONTH <= role <= _HOUR:
+        for row in range(len(out)):
+            out[row, column] = _calendar(cells[row], role)
+    else:
+        for row in range(len(out)):
+            out[row, column] = plan.lookups[np.uint64(argument + int(cells[row]))]
+
+
 @kernel()
-def spread_categories(scaled: Floats, starts: Ints, is_text: Ints, out: Floats) -> None:
-    """Copy numbers, and turn each category's code into its indicator; -1 sets none."""
-    for row in range(scaled.shape[0]):
-        for column in range(scaled.shape[1]):
-            value = scaled[row, column]
-            if not is_text[column]:
-                out[row, starts[column]] = value
-                continue
-            for at in range(starts[column], starts[column + 1]):
-                out[row, at] = np.float64(at - starts[column] == value)
+def expand(
+    values: Floats,
+    row_step: int,
+    feature_step: int,
+    plan: Plan,
+    work: Floats,
+    out: Floats,
+    anomalies: Floats,
+) -> None:
+    """Write each feature's encoded columns, unscaled, and count each row's anomalies.
+
+    ``values`` is flat, so that rows and columns may lie either way. ``work`` is 3 by ``_TILE``.
+    """
+    given, cells, gaps = work[0], work[1], work[2]
+    for first in range(0, len(out), _TILE):
+        tile, counted = out[first : first + _TILE], anomalies[first : first + _TILE]
+        for row in range(len(tile)):
+            gaps[row] = 0
+        for feature in range(len(plan.fill)):
+            start, fill = first * row_step + feature * feature_step, plan.fill[feature]
+            for row in range(len(tile)):
+                given[row] = values[np.uint64(start + row * row_step)]
+            for row in range(len(tile)):
+                gaps[row] += given[row] != given[row]
+                cells[row] = given[row] if given[row] == given[row] else fill
+            entries = plan.anomalous[plan.value_starts[feature] : plan.value_starts[feature + 1]]
+            for row in range(len(tile) if len(entries) else 0):
+                cells[row] = min(cells[row], len(entries) - 1)  # all unseen values are the last
+                counted[row] += entries[np.uint64(cells[row])]
+            for column in range(plan.starts[feature], plan.starts[feature + 1]):
+                _write(plan, feature, column, cells, given, tile)
+        for row in range(len(tile)):
+            counted[row] += gaps[row] == len(plan.fill)
+
+
+def workspace() -> Floats:
+    """The ``work`` of ``expand``."""
+    return np.empty((3, _TILE))

@@ -1,125 +1,91 @@
-"""Arrays and data frames as tables."""
+"""Arrays and data frames as raw tables, and their columns matched to a schema's."""
 
-import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections import Counter
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import Any
 
-import numpy as np
-
-from covering_core.data.table import Table, find_columns, numbered_names
-from covering_core.support.arrays import Array, Floats
-from covering_core.support.errors import InputError
-
-if TYPE_CHECKING:
-    from covering_core.data.encoding import Encoder
-
-Column = tuple[Floats, list[str] | None]
-
-
-def is_missing(value: object) -> bool:
-    """Whether a cell is None, NaN, or pandas' own missing value."""
-    if value is None or (isinstance(value, float | np.floating) and np.isnan(value)):
-        return True
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and (value is pandas.NA or value is pandas.NaT)
+from covering_core.data.cells import ArrayCells, Cells, pandas_cells
+from covering_core.data.reading import Conventions, TableReader
+from covering_core.data.schema import Schema, numbered_names
+from covering_core.data.table import RawTable, Table
+from covering_core.data.texts import find_columns, match_texts
+from covering_core.support.arrays import Array
+from covering_core.support.errors import InputError, OptionError
+from covering_core.support.messages import Setting, listing
 
 
-def from_array(X: Array, encoder: "Encoder | None" = None) -> Table:
-    """A 2-D array as a table. With an encoder, its columns have the kinds that it was fitted on."""
-    if encoder:
-        encoder.require_width(X.shape[1])
-    if X.dtype.kind in "biuf" and not (encoder and encoder.has_text):
-        return Table(X)
-    if X.dtype.kind in "mMc":
-        raise InputError(f"X has the dtype {X.dtype}; convert it to real numbers or text")
-    kinds = _kinds(encoder, X.shape[1])
-    columns = [
-        _from_cells(X[:, at].tolist(), name, kinds[at])
-        for at, name in enumerate(encoder.names if encoder else numbered_names(X.shape[1]))
-    ]
-    return _assemble(columns, len(X), None)
-
-
-def from_frame(native: Any, encoder: "Encoder | None" = None) -> Table:
-    """A pandas, polars or Arrow frame as a table. With an encoder, columns are found by name."""
-    import narwhals as nw
-
-    try:
-        frame = nw.from_native(native, eager_only=True)
-    except nw.exceptions.DuplicateError as error:
-        raise InputError(f"X has two columns of one name: {error}") from error
-    keys = frame.columns
-    named = all(isinstance(key, str) for key in keys)
-    if encoder and encoder.named and named:
-        keys = [keys[at] for at in find_columns(encoder.names, keys)]
-    elif encoder:
-        encoder.require_width(len(keys))
-    columns = [
-        _from_series(frame.get_column(key), str(key), kind)
-        for key, kind in zip(keys, _kinds(encoder, len(keys)), strict=True)
-    ]
-    return _assemble(columns, len(frame), tuple(keys) if named else None)
-
-
-def _kinds(encoder: "Encoder | None", width: int) -> Sequence[bool | None]:
-    """For each column, whether it is text; None where the data must tell."""
-    return [bool(known) for known in encoder.categories] if encoder else [None] * width
-
-
-def _assemble(columns: list[Column], n_rows: int, names: tuple[str, ...] | None) -> Table:
-    values = np.empty((n_rows, len(columns)), order="F")
-    for at, (numbers, _) in enumerate(columns):
-        values[:, at] = numbers
-    return Table(
-        values, names, {at: texts for at, (_, texts) in enumerate(columns) if texts is not None}
+def from_array(X: Array) -> RawTable:
+    """A 2-D array."""
+    return RawTable(
+        names=numbered_names(X.shape[1]),
+        column=lambda at: ArrayCells(X[:, at]),
+        n_rows=len(X),
+        named=False,
+        matrix=X if X.dtype.kind in "biuf" else None,
     )
 
 
-def _from_series(series: Any, name: str, is_text: bool | None) -> Column:
-    import narwhals as nw
+def from_frame(frame: Any) -> RawTable:
+    """A pandas or polars frame, or any table that speaks Arrow."""
+    column: Callable[[int], Cells]
+    if hasattr(frame, "iloc"):
+        labels, series = frame.columns.tolist(), [each for _, each in frame.items()]
+        column = lambda at: pandas_cells(series[at])  # noqa: E731
+    else:
+        import polars as pl
 
-    dtype = series.dtype
-    if not is_text and (dtype.is_numeric() or dtype == nw.Boolean):
-        return series.cast(nw.Float64).to_numpy(), None
-    if dtype.is_temporal() or dtype.is_nested():
-        raise InputError(f"column {name!r} has the type {dtype}; convert it to numbers or text")
-    cells = series.to_list()
-    if is_text is None and dtype in (nw.Categorical, nw.Enum):
-        is_text = True
-    return _from_cells(cells, name, is_text, digits_are_text=dtype == nw.String)
+        from covering_core.data.polars_cells import polars_cells
 
-
-def _from_cells(
-    cells: list[Any], name: str, is_text: bool | None, *, digits_are_text: bool = False
-) -> Column:
-    """Read Python objects, converting each distinct one once."""
-    try:
-        distinct = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
-    except TypeError as error:
-        raise TypeError(
-            f"column {name!r}: each argument must be a string or a number ({error})"
-        ) from None
-    codes = np.fromiter(map(distinct.__getitem__, cells), np.intp, len(cells))
-    present = [cell for cell in distinct if not is_missing(cell) and cell != ""]
-    numbers, words = np.full(len(distinct), np.nan), []
-    for cell in present:
         try:
-            numbers[distinct[cell]] = float(cell)
-        except (TypeError, ValueError):
-            words.append(cell)
-    if is_text is None:
-        # Many different numbers beside a few words are measurements with bad cells.
-        spoiled = len(present) - len(words) > max(10, 4 * len(words))
-        is_text = not spoiled if words else digits_are_text and bool(present)
-    if not is_text:
-        if words:
-            raise InputError(
-                f"column {name!r} holds numbers, but row {cells.index(words[0]) + 1} has "
-                f"{words[0]!r}; mend the cell, or fit with that column as a categorical"
-            )
-        return numbers[codes], None
-    texts: dict[str, int] = {}
-    for cell in present:
-        whole = isinstance(cell, float) and cell.is_integer()
-        numbers[distinct[cell]] = texts.setdefault(str(int(cell) if whole else cell), len(texts))
-    return numbers[codes], list(texts)
+            frame = frame if isinstance(frame, pl.DataFrame) else pl.DataFrame(frame)
+        except (pl.exceptions.PolarsError, TypeError) as error:
+            raise InputError(f"X cannot be read as a table: {error}") from error
+        labels, series = frame.columns, frame.get_columns()
+        column = lambda at: polars_cells(series[at])  # noqa: E731
+    names = list(map(str, labels))
+    if len(set(names)) < len(names):
+        twice = [repr(name) for name, count in Counter(names).items() if count > 1]
+        raise InputError(f"X has two columns of one name: {listing(twice)}")
+    return RawTable(names=names, column=column, n_rows=len(frame))
+
+
+def are_positions(names: Sequence[str]) -> bool:
+    """Whether these are the names 0, 1, 2 that pandas gives a frame which has none."""
+    return all(name == str(at) for at, name in enumerate(names))
+
+
+def chosen_columns(raw: RawTable, given: Any) -> list[str]:
+    """The columns that the user gave by name, or else by position from 0."""
+    chosen = []
+    for each in [given] if isinstance(given, str | Integral) else () if given is None else given:
+        (at,) = match_texts([str(each)], raw.names).tolist()
+        if at < 0 and isinstance(each, Integral) and not isinstance(each, bool):
+            at = int(each) % len(raw.names) if -len(raw.names) <= int(each) < len(raw.names) else -1
+        if at < 0:
+            known = listing(map(repr, raw.names))
+            raise OptionError(Setting("categorical"), f" names {each!r}, but X has {known}")
+        chosen.append(raw.names[at])
+    return chosen
+
+
+def read_by_schema(raw: RawTable, schema: Schema, conventions: Conventions) -> Table:
+    """A frame's or an array's rows. Columns are matched by name where both sides have names."""
+    return TableReader(schema, conventions).read(raw, _feature_positions(raw, schema))
+
+
+def _feature_positions(raw: RawTable, schema: Schema) -> Sequence[int]:
+    if raw.named and schema.named:
+        if tuple(raw.names) == schema.names:
+            return range(len(raw.names))
+        nameless = are_positions(raw.names) or are_positions([c.name for c in schema.columns])
+        if not nameless or set(schema.names) <= set(raw.names):
+            return find_columns(schema.names, raw.names)
+    if len(raw.names) == len(schema.columns):
+        return schema.positions
+    if len(raw.names) == len(schema.features):
+        return range(len(raw.names))
+    raise InputError(
+        f"X has {len(raw.names)} features, but CoveringClassifier is expecting "
+        f"{len(schema.columns)} features as input"
+    )

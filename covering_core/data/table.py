@@ -1,74 +1,72 @@
-"""The one form in which rows reach a model, whether from an array, a frame or a file."""
+"""A table before its typing, and after it."""
 
-import unicodedata
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
+from covering_core.data.cells import Cells
+from covering_core.data.dates import date_text
+from covering_core.data.schema import CATEGORY, DATE, Schema
 from covering_core.support.arrays import Array
-from covering_core.support.errors import InputError
-from covering_core.support.messages import listing
+
+Place = Callable[[int], str]
+"""Words for where a row, counted from 0, is in the user's data."""
+
+
+def row_number(row: int) -> str:
+    return f"row {row + 1:,}"
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class RawTable:
+    """Columns as a file, a frame or an array holds them."""
+
+    names: Sequence[str]
+    column: Callable[[int], Cells]
+    """Gives the column at a position."""
+    n_rows: int
+    named: bool = True
+    """False where the names were made up."""
+    place: Place = row_number
+    matrix: Array | None = None
+    """All the columns at once, if they are one array of numbers: it need not be copied."""
 
 
 @attrs.frozen(eq=False)
 class Table:
-    """Rows by input columns, with NaN for a missing cell."""
+    """The one form in which rows reach a model: rows by features, with NaN for a missing cell."""
 
     values: Array
-    """A numeric matrix. A text column holds positions in its list of ``categories``."""
-    names: tuple[str, ...] | None = None
-    categories: dict[int, Sequence[str]] = attrs.Factory(dict)
-    named: bool = True
-    """False where ``names`` were made up for a file with no header."""
+    """Numbers; dates as seconds since 1970; text as positions in its column's categories."""
+    schema: Schema = attrs.field()
+    unseen: dict[int, list[str]] = attrs.Factory(dict)
+    """For a text feature, the values that the schema lacks. Their positions follow the others."""
+    place: Place = row_number
+
+    @schema.default
+    def _plain_numbers(self) -> Schema:
+        return Schema.of_numbers(self.values.shape[1])
 
     def __len__(self) -> int:
         return len(self.values)
 
     def take(self, rows: Array | slice) -> Self:
         """The given rows."""
-        return attrs.evolve(self, values=self.values[rows])
-
-
-def numbered_names(count: int) -> tuple[str, ...]:
-    """Names for columns that have none."""
-    return tuple(f"column{number}" for number in range(1, count + 1))
-
-
-def folded(text: str) -> str:
-    """Text less what varies with the typist: letter case and width, padding, a word's full stop."""
-    plain = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
-    return plain[:-1] if plain.endswith(".") and plain[-4:-1].isalpha() else plain
-
-
-def match_texts(texts: Sequence[str], known: Sequence[str]) -> Array:
-    """Where each text is in ``known``: exactly, or else but for case and padding; -1 if nowhere.
-
-    A loose match counts only where it is the only one.
-    """
-    exact = {text: position for position, text in enumerate(known)}
-    if all(text in exact for text in texts):
-        return np.array([exact[text] for text in texts], np.intp)
-    loose: dict[str, int] = {}
-    for position, text in enumerate(known):
-        loose[folded(text)] = -1 if folded(text) in loose else position
-    return np.array([exact.get(text, loose.get(folded(text), -1)) for text in texts], np.intp)
-
-
-def find_columns(wanted: Sequence[str], present: Sequence[str]) -> list[int]:
-    """The position of each wanted column among those present."""
-    positions: list[int] = match_texts(wanted, present).tolist()
-    exact = set(present)
-    taken = {at for name, at in zip(wanted, positions, strict=True) if name in exact}
-    missing = [
-        repr(name)
-        for name, at in zip(wanted, positions, strict=True)
-        if at < 0 or (name not in exact and at in taken)
-    ]
-    if missing:
-        raise InputError(
-            f"the model needs the column {listing(missing)}, but the data has "
-            f"{listing(map(repr, present))}"
+        place, count = self.place, len(self)
+        return attrs.evolve(
+            self,
+            values=self.values[rows],
+            place=lambda row: place(int(np.arange(count)[rows][row])),
         )
-    return positions
+
+    def cell(self, row: int, feature: int) -> Any:
+        """A cell as the user would write it: a number, text, an ISO date, or None for a gap."""
+        value, column = float(self.values[row, feature]), self.schema.features[feature]
+        if np.isnan(value):
+            return None
+        if column.kind == CATEGORY:
+            beyond = int(value) - len(column.categories)
+            return column.categories[int(value)] if beyond < 0 else self.unseen[feature][beyond]
+        return date_text(value) if column.kind == DATE else value

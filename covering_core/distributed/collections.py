@@ -1,57 +1,81 @@
 """Dask arrays and frames, for the estimator."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import dask.array
 import numpy as np
 import pandas as pd
 
-from covering_core.data.encoding import Encoder
-from covering_core.data.frames import from_array, from_frame
+from covering_core.data.frames import from_array, from_frame, read_by_schema
 from covering_core.data.labels import Target
-from covering_core.data.table import Table
-from covering_core.distributed.partitions import delayed, fit_on_cluster
+from covering_core.data.reading import Conventions
+from covering_core.data.schema import Schema
+from covering_core.data.table import RawTable, Table
+from covering_core.distributed.partitions import PIECE, delayed, fit_on_cluster
 from covering_core.model.fitted import Model
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
 
 arrays: Any = dask.array
-Chunk = tuple[Any, Array]
+
+
+class Chunk(NamedTuple):
+    """A block of X, its labels, and where its rows came from."""
+
+    X: Any
+    y: Array
+    places: Array
+
+    def raw_table(self) -> RawTable:
+        def place(row: int) -> str:
+            partition, within = divmod(int(self.places[row]), PIECE)
+            return f"partition {partition}, row {within + 1:,}"
+
+        raw = from_array(self.X) if isinstance(self.X, np.ndarray) else from_frame(self.X)
+        return attrs.evolve(raw, place=place)
 
 
 @attrs.frozen
 class _Reader:
-    """A chunk is a block of X and its labels."""
+    """A piece is a partition's number, its block of X and its labels."""
 
     width: int
     target_name: str | None
+    typed: Callable[[RawTable, int], Table]
+    conventions: Conventions
 
-    def chunks(self, piece: tuple[Any, Any]) -> Iterator[Chunk]:
-        X, y = piece
+    def chunks(self, piece: tuple[int, Any, Any]) -> Iterator[Chunk]:
+        number, X, y = piece
         if len(X) != len(y):
             raise InputError("X and y must have the same rows in each partition")
-        yield X, np.asarray(y)
+        yield Chunk(X, np.asarray(y), number * PIECE + np.arange(len(X)))
 
     def labels(self, chunk: Chunk) -> tuple[list[Any], Array]:
-        target = Target.from_labels(chunk[1])
+        target = Target.from_labels(chunk.y)
         return target.classes.tolist(), target.codes
 
     def take(self, chunk: Chunk, rows: Array) -> Chunk:
-        return chunk[0].take(rows, axis=0), chunk[1][rows]
+        return Chunk(chunk.X.take(rows, axis=0), chunk.y[rows], chunk.places[rows])
 
     def join(self, chunks: list[Chunk]) -> Chunk:
-        blocks, labels = zip(*chunks, strict=True)
-        join = np.concatenate if isinstance(blocks[0], np.ndarray) else pd.concat
-        return join(blocks), np.concatenate(labels)
+        blocks, labels, places = zip(*chunks, strict=True)
+        if isinstance(blocks[0], np.ndarray):
+            X = np.concatenate(blocks)
+        else:
+            # pandas forgets that a column is categorical if its blocks differ in their categories.
+            declared = blocks[0].select_dtypes("category")
+            X = pd.concat(blocks).astype(dict.fromkeys(declared, "category"))
+        return Chunk(X, np.concatenate(labels), np.concatenate(places))
 
-    def learn(self, sample: Chunk) -> tuple[Table, Target]:
-        return self.features(sample, None), Target.from_labels(sample[1], self.target_name)
+    def learn(self, sample: Chunk, n_rows: int) -> tuple[Table, Target]:
+        target = Target.from_labels(sample.y, self.target_name)
+        return self.typed(sample.raw_table(), n_rows), target
 
-    def features(self, chunk: Chunk, encoder: Encoder | None) -> Table:
-        return (from_array if isinstance(chunk[0], np.ndarray) else from_frame)(chunk[0], encoder)
+    def features(self, chunk: Chunk, schema: Schema) -> Table:
+        return read_by_schema(chunk.raw_table(), schema, self.conventions)
 
     def codes(self, labels: list[Any], classes: Array) -> Array:
         code_of = {label: code for code, label in enumerate(classes.tolist())}
@@ -66,8 +90,15 @@ def _row_blocks(X: Any) -> tuple[list[Any], Sequence[float]]:
     return X.to_delayed().ravel().tolist(), X.chunks[0]
 
 
-def fit_collection(X: Any, y: Any, recipe: Recipe, seed: int) -> Model:
-    """Fit on a Dask array or frame."""
+def fit_collection(
+    X: Any,
+    y: Any,
+    recipe: Recipe,
+    seed: int,
+    typed: Callable[[RawTable, int], Table],
+    conventions: Conventions,
+) -> Model:
+    """Fit on a Dask array or frame. ``typed`` is the typing step, for a sample of so many rows."""
     name = (
         y.name if hasattr(y, "dtype") and not hasattr(y, "chunks") and hasattr(y, "name") else None
     )
@@ -86,8 +117,9 @@ def fit_collection(X: Any, y: Any, recipe: Recipe, seed: int) -> Model:
         if sum(lengths) != len(y):
             raise InputError(f"X has {sum(lengths):,} rows, but y has {len(y):,} labels")
         labels, _ = _row_blocks(y.rechunk((lengths,)))
-    reader = _Reader(X.shape[1], name if isinstance(name, str) else None)
-    return fit_on_cluster(reader, list(zip(blocks, labels, strict=True)), recipe, seed)
+    reader = _Reader(X.shape[1], name if isinstance(name, str) else None, typed, conventions)
+    pieces = list(zip(range(len(blocks)), blocks, labels, strict=True))
+    return fit_on_cluster(reader, pieces, recipe, seed)
 
 
 def map_rows(
@@ -96,7 +128,7 @@ def map_rows(
     """Lazy arrays, typed like ``empties``, of what ``answer`` gives for each block of rows."""
     blocks, lengths = _row_blocks(X)
     shared = delayed([answer], traverse=False)  # one copy of the model in the graph
-    answers = [delayed(_apply)(shared, block) for block in blocks]
+    answers = [delayed(_apply)(shared, block, number) for number, block in enumerate(blocks)]
     return [
         arrays.concatenate(
             [
@@ -108,5 +140,8 @@ def map_rows(
     ]
 
 
-def _apply(shared: list[Callable[[Any], Any]], block: Any) -> Any:
-    return shared[0](block)
+def _apply(shared: list[Callable[[Any], Any]], block: Any, number: int) -> Any:
+    try:
+        return shared[0](block)
+    except InputError as error:
+        raise InputError(f"partition {number}: ", *error.args) from error

@@ -12,21 +12,24 @@ import distributed
 import numpy as np
 import polars as pl
 
-from covering_core.data.encoding import Encoder
-from covering_core.data.labels import Target
-from covering_core.data.table import Table, find_columns
-from covering_core.distributed.partitions import dying_workers_explained, fit_on_cluster
-from covering_core.files.cells import categories_in
-from covering_core.files.labelled import Roles, read_labelled, row_counters, target_column
-from covering_core.files.matching import table_for
+from covering_core.data.categories import find_categories
+from covering_core.data.identifiers import FEWEST_ROWS
+from covering_core.data.inference import type_table
+from covering_core.data.labels import Target, match_labels
+from covering_core.data.polars_cells import polars_cells
+from covering_core.data.reading import TableReader
+from covering_core.data.schema import NUMBER, Schema
+from covering_core.data.table import Table
+from covering_core.data.texts import find_columns
+from covering_core.distributed.partitions import PIECE, dying_workers_explained, fit_on_cluster
+from covering_core.files.labelled import Roles, candidates, hints_for, read_labelled, target_column
 from covering_core.files.opening import open_source
-from covering_core.files.predicting import match_labels
 from covering_core.files.source import Batch, ReadOptions, Source
 from covering_core.model.fitted import Model
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError, OptionError
-from covering_core.support.messages import notice
+from covering_core.support.messages import no_notices, notice
 from covering_core.support.threads import Progress
 
 
@@ -56,28 +59,38 @@ def connected(scheduler: str, workers: int, worker_memory: str) -> Iterator[Any]
             yield client
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class _Reader:
-    """A piece is a file, and a chunk a batch of its cells under the first file's names."""
+    """A piece is a file's number and path, and a chunk a batch under the first file's names."""
 
     layout: Source
     options: ReadOptions
     roles: Roles
     target: str
+    numbers: Schema
+    """The numeric columns. Each file's are read before files are mixed, by its own decimal mark."""
 
     @property
     def width(self) -> int:
         return len(self.layout.names)
 
-    def chunks(self, piece: str) -> Iterator[Batch]:
-        with _naming(piece), open_source(piece, self.options) as source:
-            order = [source.names[at] for at in find_columns(self.layout.names, source.names)]
+    def chunks(self, piece: tuple[int, str]) -> Iterator[Batch]:
+        (number, file), names = piece, self.layout.names
+        with _naming(file), open_source(file, self.options) as source:
+            order = [source.names[at] for at in find_columns(names, source.names)]
+            reader, numeric = TableReader(self.numbers, source.conventions), self.numbers.names
             for cells, places in source.at_least_one_batch():
-                named = zip(self.layout.names, order, strict=True)
-                yield Batch(pl.DataFrame({name: cells[own] for name, own in named}), places)
+                cells = pl.DataFrame(
+                    {name: cells[own] for name, own in zip(names, order, strict=True)}
+                )
+                raw = source.raw_table(Batch(cells, places), numeric)
+                values = reader.read(raw, range(len(numeric))).values
+                cells = cells.with_columns(map(pl.Series, numeric, values.T))
+                yield Batch(cells, number * PIECE + places)
 
     def labels(self, chunk: Batch) -> tuple[list[Any], Array]:
-        codes, texts = categories_in(chunk.cells[self.target], None)
+        cells = polars_cells(chunk.cells[self.target])
+        codes, texts = find_categories(cells, self.target, verbatim=True)
         return [*texts, ""], np.nan_to_num(codes, nan=len(texts)).astype(np.intp)
 
     def take(self, chunk: Batch, rows: Array) -> Batch:
@@ -87,13 +100,16 @@ class _Reader:
         cells, places = zip(*chunks, strict=True)
         return Batch(pl.concat(cells, how="vertical_relaxed"), np.concatenate(places))
 
-    def learn(self, sample: Batch) -> tuple[Table, Target]:
+    def learn(self, sample: Batch, n_rows: int) -> tuple[Table, Target]:
         notice("The columns are judged on a random sample:")
         labelled = read_labelled(attrs.evolve(self.layout, batches=iter([sample])), self.roles)
-        return labelled.table, labelled.target
+        marks = {"decimal": self.numbers.decimal, "grouped": self.numbers.grouped}
+        schema = attrs.evolve(labelled.table.schema, **marks)  # type: ignore[arg-type]
+        return attrs.evolve(labelled.table, schema=schema), labelled.target
 
-    def features(self, chunk: Batch, encoder: Encoder) -> Table:
-        return table_for(encoder, self.layout, chunk, list(encoder.names))
+    def features(self, chunk: Batch, schema: Schema) -> Table:
+        raw = self.layout.raw_table(chunk, schema.names)
+        return TableReader(schema, self.layout.conventions).read(raw, range(len(schema.names)))
 
     def codes(self, labels: list[Any], classes: Array) -> Array:
         return match_labels(labels, classes.tolist())
@@ -121,21 +137,44 @@ def fit_files(
     progress: Progress,
 ) -> Model:
     """Fit on files that every worker can open under the same paths."""
-    with _naming(files[0]), open_source(files[0], options) as first:
-        target = target_column(first, roles)
-        # A counter is plain to see in consecutive rows, and not in a sample.
-        counters = (
-            [] if roles.keep_identifiers else row_counters(next(first.at_least_one_batch()), target)
-        )
+    with _naming(files[0]), open_source(files[0], options) as first, no_notices():
+        numbers, counters = _first_look(first, roles)
+
+    def where(place: int) -> str:
+        return f"{files[place // PIECE]}, {first_where(place % PIECE)}"
+
+    first_where = first.where
     reader = _Reader(
-        attrs.evolve(first, batches=iter(())),
-        options,
-        attrs.evolve(roles, counters=counters),
-        target,
+        layout=attrs.evolve(first, batches=iter(()), where=where),
+        options=options,
+        roles=attrs.evolve(roles, identifiers=counters),
+        target=target_column(first, roles),
+        numbers=numbers,
     )
-    model = fit_on_cluster(reader, _absolute(files), recipe, seed, progress)
+    model = fit_on_cluster(reader, list(enumerate(_absolute(files))), recipe, seed, progress)
     notice(f"The {len(files):,} files hold {model.origin.class_rows.sum():,} labelled rows.")
     return attrs.evolve(model, origin=attrs.evolve(model.origin, file_columns=first.names))
+
+
+def _first_look(source: Source, roles: Roles) -> tuple[Schema, dict[str, str]]:
+    """The numeric columns of a file's first rows, and those among them that count the rows.
+
+    A counter is plain to see in consecutive rows, and not in a sample.
+    """
+    batch, names = next(source.at_least_one_batch()), candidates(source, roles)
+    if not len(batch.places):
+        return Schema(columns=()), {}
+    hints = attrs.evolve(hints_for(source, roles, len(batch.places)), keep_identifiers=True)
+    table = type_table(source.raw_table(batch, names), hints).table
+    numeric = [
+        (c, table.values[:, at]) for at, c in enumerate(table.schema.features) if c.kind == NUMBER
+    ]
+    counters = {
+        column.name: f"it counts the rows (from {values[0]:.0f}), like an identifier"
+        for column, values in numeric
+        if len(values) > FEWEST_ROWS and (np.diff(values) == 1).all()
+    }
+    return attrs.evolve(table.schema, columns=tuple(column for column, _ in numeric)), counters
 
 
 def decide_files(

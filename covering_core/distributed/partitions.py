@@ -20,12 +20,13 @@ import numpy as np
 
 from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
+from covering_core.data.schema import Schema
 from covering_core.data.table import Table
 from covering_core.interfaces.training import Context
 from covering_core.interfaces.voter import Member
 from covering_core.model.fitted import Model, Origin
 from covering_core.model.fitting import assemble_model
-from covering_core.model.growing import grow_members, training_data
+from covering_core.model.growing import encoder_for, grow_members, training_data
 from covering_core.model.out_of_fold import HeldOut
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array
@@ -37,6 +38,9 @@ MAX_PARTITIONS, MAX_PARTITION_ROWS = 4, 2_500_000
 _SAMPLE_ROWS, _CALIBRATION_ROWS = 200_000, 5000
 _CLASS_ROWS = 50
 """Every draw aims for this many rows of each class, or a rare one would be outvoted."""
+
+PIECE = 1 << 40
+"""A drawn row's place is its piece's number times this, plus its place within that piece."""
 
 delayed: Any = dask.delayed  # type: ignore[attr-defined]
 
@@ -58,10 +62,10 @@ class Reader(Protocol):
 
     def join(self, chunks: list[Any]) -> Any: ...
 
-    def learn(self, sample: Any) -> tuple[Table, Target]:
-        """Decide from a sample what the columns and classes are."""
+    def learn(self, sample: Any, n_rows: int) -> tuple[Table, Target]:
+        """Decide from a sample of ``n_rows`` what the columns and classes are."""
 
-    def features(self, chunk: Any, encoder: Encoder) -> Table: ...
+    def features(self, chunk: Any, schema: Schema) -> Table: ...
 
     def codes(self, labels: list[Any], classes: Array) -> Array:
         """Each label's class; -1 for one that stands for a gap."""
@@ -132,11 +136,11 @@ class _Grower:
         codes = self.reader.codes(labels, self.classes)[positions].astype(np.int32)
         if (codes < 0).any():
             chunk, codes = self.reader.take(chunk, np.flatnonzero(codes >= 0)), codes[codes >= 0]
-        return self.reader.features(chunk, self.encoder), Target(codes, self.classes)
+        return self.reader.features(chunk, self.encoder.schema), Target(codes, self.classes)
 
     def grow(self, chunk: Any, number: int) -> tuple[Member, ...]:
-        data = training_data(self.encoder, *self.rows(chunk), 1)
         context = Context(np.random.default_rng([self.seed, number, 1]))
+        data = training_data(self.recipe, self.encoder, *self.rows(chunk), context)
         return grow_members(self.recipe, data, context).members
 
 
@@ -160,8 +164,8 @@ def fit_on_cluster(
     progress(0.15)
     sample_rows = min(_SAMPLE_ROWS, _rows_that_fit(memory, reader.width, reader.width), n_rows / 2)
     sample, kept_back = _compute(source.drawn([_Draw(0, sample_rows / n_rows), _Draw(0, 0, True)]))
-    table, target = reader.learn(sample)
-    encoder = Encoder.fit(table, recipe.scaling)
+    table, target = reader.learn(sample, n_rows)
+    encoder = encoder_for(recipe, table, target)
     progress(0.3)
 
     grower = _Grower(reader, recipe, encoder, target.classes, seed)
@@ -175,7 +179,7 @@ def fit_on_cluster(
         classes=target.classes,
         origin=Origin(target.name, class_rows.astype(np.int64), seed),
         partitions=_grow_partitions(source, grower, lambda done: progress(0.3 + 0.7 * done)),
-        data=training_data(encoder, table, target, 1),
+        data=training_data(recipe, encoder, table, target, Context(np.random.default_rng(seed))),
         held_out=lambda committee: HeldOut.of(X, committee.vote(X, anomalies), truth.codes),
         calibration_rows=X,
     )

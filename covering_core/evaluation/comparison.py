@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
+from covering_core.data.planning import fit_encoder, hide_own_labels
 from covering_core.data.table import Table
 from covering_core.evaluation.trials import Fold, cross_validate, report
 from covering_core.parts.recipe import Recipe
@@ -80,14 +80,15 @@ def _yardstick(
 
     right, measured = 0, []
     for train, test in folds:
-        encoder = Encoder.fit(table.take(train), "robust")
-        X = np.clip(encoder.encode_all(table, threads).X, -1e30, 1e30)  # it works in float32
+        known, labels = table.take(train), target.take(train)
+        encoder = fit_encoder(known, labels, "robust")
+        X, new = (encoder.encode_all(rows, threads).X for rows in (known, table.take(test)))
+        hide_own_labels(encoder, known, labels, X, np.random.default_rng(seed))
+        X, new = X.clip(-1e30, 1e30), new.clip(-1e30, 1e30)  # it works in float32
         started = time.perf_counter()
-        forest = RandomForestClassifier(n_jobs=threads, random_state=seed).fit(
-            X[train], target.codes[train]
-        )
+        forest = RandomForestClassifier(n_jobs=threads, random_state=seed).fit(X, labels.codes)
         fitted = time.perf_counter()
-        right += int((forest.predict(X[test]) == target.codes[test]).sum())
+        right += int((forest.predict(new) == target.codes[test]).sum())
         nodes = sum(tree.tree_.node_count for tree in forest.estimators_)
         measured.append((nodes, fitted - started, time.perf_counter() - fitted))
     figures = [

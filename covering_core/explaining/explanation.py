@@ -1,13 +1,13 @@
 """Why a row got its answer. The answer itself comes from ``decide``, so the two cannot differ."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
 from covering_core.data.table import Table
-from covering_core.explaining.regions import closest_point, region_for
+from covering_core.explaining.departures import Departure, departures
+from covering_core.explaining.regions import region_for
 from covering_core.explaining.rules import Rule, describe_regions
 from covering_core.explaining.wording import rounded
 from covering_core.interfaces.capabilities import HasRegions
@@ -16,17 +16,6 @@ from covering_core.parts.contracts import call, checked
 from covering_core.support.arrays import Array, Floats
 
 _FEW = 5
-
-
-@attrs.frozen
-class Departure:
-    """A column that puts a row outside."""
-
-    column: str
-    value: float | str | None
-    nearest: float | None
-    """The value at the nearest familiar point; None for a text column."""
-    note: str
 
 
 @attrs.frozen(eq=False)
@@ -112,7 +101,7 @@ def explain_rows(model: Model, table: Table, reject_label: Any = None) -> list[E
     votes = model.committee.vote(X, anomalies).weights
     explanations = []
     for row, code in enumerate(verdicts.codes.tolist()):
-        x, cells = X[row : row + 1], _cells(table, row)
+        x, cells = X[row : row + 1], [table.cell(row, at) for at in range(table.values.shape[1])]
         covered, vote = bool(verdicts.covered[row]), votes[row]
         overruled = not covered or code != vote.argmax()
         strategy = f"The strategy {model.recipe.rejection.name} " + (
@@ -127,7 +116,7 @@ def explain_rows(model: Model, table: Table, reject_label: Any = None) -> list[E
                 _best_region(model, x, code, covered),
                 {labels[at]: float(vote[at]) for at in _largest(vote)} if model.is_ensemble else {},
                 _mattered(model, table, row, code) if model.is_ensemble and code >= 0 else {},
-                () if covered else _departures(model, x, cells),
+                () if covered else departures(model, table.take(slice(row, row + 1))),
                 strategy if overruled else None,
                 {} if covered else _evidence(model, x),
                 tuple(
@@ -139,18 +128,6 @@ def explain_rows(model: Model, table: Table, reject_label: Any = None) -> list[E
             )
         )
     return explanations
-
-
-def _cells(table: Table, row: int) -> list[Any]:
-    """A row as the user gave it, with None for a gap."""
-    return [
-        None
-        if np.isnan(value)
-        else table.categories[at][int(value)]
-        if at in table.categories
-        else value
-        for at, value in enumerate(table.values[row].astype(np.float64).tolist())
-    ]
 
 
 def _largest(values: Array) -> list[int]:
@@ -179,44 +156,11 @@ def _mattered(model: Model, table: Table, row: int, code: int) -> dict[str, floa
     losses = []
     for part in np.array_split(columns, -(-width // 256)):
         variants = np.tile(table.values[row].astype(np.float64), (len(part) + 1, 1))
-        variants[np.arange(len(part)), part] = np.nan
+        variants[np.arange(len(part)), part] = model.encoder.fill[part]
         shares = model.probabilities(attrs.evolve(table, values=variants))[:, code]
         losses.append(shares[-1] - shares[:-1])
     lost = np.concatenate(losses)
     return {model.encoder.names[at]: float(lost[at]) for at in _largest(lost - 0.005)[:_FEW]}
-
-
-def _departures(model: Model, x: Floats, cells: Sequence[Any]) -> tuple[Departure, ...]:
-    """The columns in which the row is from the nearest familiar point, the farthest first."""
-    encoder = model.encoder
-    if all(cell is None for cell in cells):
-        return (Departure("", None, None, "every feature is missing"),)
-    point = x[0].copy()
-    with np.errstate(over="ignore", invalid="ignore"):
-        for member in model.committee.members:
-            row = member.view(x)
-            if not model.committee.vote_of(member, row).covered[0]:
-                closest, known = closest_point(member.tree, row[0]), point[member.columns]
-                farther = np.abs(closest - row[0]) > np.abs(known - row[0])
-                point[member.columns] = np.where(farther, closest, known)
-        gaps = np.maximum.reduceat(np.abs(point - x[0]), encoder.starts[:-1])
-    unseen = encoder.is_text & (np.maximum.reduceat(x[0], encoder.starts[:-1]) == 0)
-    departures = []
-    for at in _largest(np.where(unseen, np.inf, gaps)):
-        name, cell = encoder.names[at], cells[at]
-        if encoder.is_text[at]:
-            why = "was never seen in training" if unseen[at] else "is not usual there"
-            departures.append(Departure(name, cell, None, f"{name} = {cell or 'missing'} {why}"))
-            continue
-        value = float(encoder.fill[at]) if cell is None else cell
-        nearest = float(point[encoder.starts[at]]) * float(encoder.scale[at]) + float(
-            encoder.offset[at]
-        )
-        side = "above" if value > nearest else "below"
-        gap = rounded(abs(value - nearest))
-        note = f"{name} = {rounded(value)} is {gap} {side} {rounded(nearest)}"
-        departures.append(Departure(name, cell, nearest, note))
-    return tuple(departures)
 
 
 def _evidence(model: Model, x: Floats) -> dict[str, dict[Any, float]]:

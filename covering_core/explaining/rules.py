@@ -8,10 +8,12 @@ import attrs
 import numpy as np
 
 from covering_core.data.encoding import Encoder
+from covering_core.data.schema import CATEGORY, DATE
 from covering_core.explaining.regions import readable_regions
 from covering_core.explaining.wording import ViewWording
 from covering_core.interfaces.capabilities import HasConsistentSubset, HasRegions, HasSurfaces
 from covering_core.interfaces.shapes import Shape
+from covering_core.interfaces.training import Role
 from covering_core.interfaces.tree import CoverTree, lineage_of
 from covering_core.model.fitted import Model
 from covering_core.parts.contracts import broken, call
@@ -125,7 +127,9 @@ class RuleSet:
             "summary": self.is_summary,
             "regions": self.total,
             "classes": model.classes.tolist(),
-            "encoding": _encoding_json(model.encoder),
+            "encoding": [
+                _encoding_json(model.encoder, at) for at in range(len(model.encoder.names))
+            ],
             "views": [
                 {
                     "columns": member.columns.tolist(),
@@ -155,14 +159,30 @@ def _rows(count: int) -> str:
     return f"{count:,} training row{'s' * (count != 1)}"
 
 
-def _encoding_json(encoder: Encoder) -> list[dict[str, Any]]:
-    fields = encoder.names, encoder.categories, encoder.fill.tolist(), encoder.offset, encoder.scale
-    return [
-        {"name": name, "categories": list(known), "fill": known[int(fill)]}
-        if known
-        else {"name": name, "fill": fill, "offset": float(offset), "scale": float(scale)}
-        for name, known, fill, offset, scale in zip(*fields, strict=True)
+def _encoding_json(encoder: Encoder, feature: int) -> dict[str, Any]:
+    column, fill = encoder.schema.features[feature], float(encoder.fill[feature])
+    encoded = np.arange(*encoder.starts[feature : feature + 2])
+    roles = [Role(role) for role in encoder.roles[encoded]]
+    if column.kind == CATEGORY:
+        head = {"name": column.name, "fill": column.categories[int(fill)]}
+        if set(roles) == {Role.INDICATOR}:
+            return head | {"categories": [column.categories[at] for at in encoder.details[encoded]]}
+        table = encoder.scaled(
+            np.stack([encoder.by_entry(at) for at in encoded.tolist()], axis=1), encoded
+        )
+        *values, other = table.tolist()
+        known = dict(zip(column.categories, values, strict=True))
+        closed = bool(encoder.anomalous_entries(feature)[-1])
+        return head | {"values": known, "other": other, "other_is_uncovered": closed}
+    units = [
+        {"offset": float(encoder.offset[at]), "scale": float(encoder.scale[at])} for at in encoded
     ]
+    described = {"name": column.name, "fill": fill, **units[0], "missing": Role.MISSING in roles}
+    if column.kind != DATE:
+        return described
+    parts = [{"part": role.name.lower(), **unit} for role, unit in zip(roles, units, strict=True)]
+    calendar = [part for part in parts if part["part"] not in ("time", "missing")]
+    return described | {"latest": float(encoder.high[feature]), "calendar": calendar}
 
 
 def describe_regions(model: Model, view: int, regions: Array) -> list[Rule]:
@@ -176,7 +196,7 @@ def describe_regions(model: Model, view: int, regions: Array) -> list[Rule]:
         raise broken(cover, "shapes must return one Shape for each region")
     shapes = dict(zip(numbers, found, strict=True))
     chains = [[shapes[number] for number in lineage] for lineage in lineages]
-    conditions = ViewWording(model.encoder, member.columns).conditions(chains)
+    conditions = ViewWording.of(model, member.columns).conditions(chains)
     children = np.bincount(tree.parents() + 1, minlength=len(tree.counts) + 1)[regions + 1]
     return [
         Rule(
@@ -250,5 +270,5 @@ def consistent_subset(model: Model) -> Array:
     if any(isinstance(v, HasRegions) and v.counts.support.sum() != n_rows for v in voters):
         raise OptionError("a model whose views draw their own rows has no consistent subset")
     rows = np.unique(np.concatenate([subset for subset in subsets if subset is not None]))
-    skipped = np.array(model.origin.skipped_rows, np.intp)
+    skipped = model.origin.skipped_rows
     return np.asarray(rows + np.searchsorted(skipped - np.arange(len(skipped)), rows, side="right"))

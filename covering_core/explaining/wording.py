@@ -1,18 +1,32 @@
 """Encoded columns and shapes, back in the user's names and units."""
 
+import calendar
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Self
 
 import attrs
 import numpy as np
 
-from covering_core.data.encoding import MISSING, Encoder
+from covering_core.data.class_rates import class_sets
+from covering_core.data.dates import DAY, date_text
+from covering_core.data.encoding import Encoder
+from covering_core.data.schema import CATEGORY, MISSING
 from covering_core.interfaces.shapes import Bounds, Shape, Spans
-from covering_core.support.arrays import LARGEST, Array, first_float
+from covering_core.interfaces.training import Role
+from covering_core.model.fitted import Model
+from covering_core.support.arrays import LARGEST, Array, Bools, first_float
 from covering_core.support.messages import listing
 
 _ANYWHERE: Spans = [(-math.inf, math.inf)]
+_MOST_VALUES = 8
+"""The values of a text column that a rounded rule lists. An exact one lists them all."""
+_CALENDAR = {
+    Role.MONTH: dict(enumerate(calendar.month_abbr[1:], 1)),
+    Role.WEEKDAY: dict(enumerate(calendar.day_abbr)),
+    Role.HOUR: {hour: str(hour) for hour in range(24)},
+}
 
 
 def rounded(value: float) -> str:
@@ -29,29 +43,53 @@ class ViewWording:
     """Words for the encoded ``columns`` that one tree sees."""
 
     encoder: Encoder
+    classes: Array
     columns: Array
 
-    def source(self, column: int) -> int:
-        return int(self.encoder.sources[self.columns[column]])
-
-    def category(self, column: int) -> str | None:
-        """The value of a text column that this column indicates; None for a number."""
-        source = self.source(column)
-        known = self.encoder.categories[source]
-        if not known:
-            return None
-        text = known[self.columns[column] - self.encoder.starts[source]]
-        return "missing" if text == MISSING else text
+    @classmethod
+    def of(cls, model: Model, columns: Array) -> Self:
+        return cls(model.encoder, model.classes, columns)
 
     def name(self, column: int) -> str:
-        name, category = self.encoder.names[self.source(column)], self.category(column)
-        return name if category is None else f"[{name} is {category}]"
+        encoded = self.columns[column]
+        feature = self.encoder.schema.features[int(self.encoder.sources[encoded])]
+        role, detail = Role(self.encoder.roles[encoded]), self.encoder.details[encoded]
+        if role in (Role.NUMBER, Role.TIME):
+            return feature.name
+        if role in (Role.INDICATOR, Role.MISSING):
+            value = feature.categories[detail] if role == Role.INDICATOR else MISSING
+            return f"[{feature.name} is {value or 'missing'}]"
+        if role == Role.CLASS_RATE:
+            sets = class_sets(len(self.classes))
+            counted = listing(self.classes[sets[detail % len(sets)]], 3)
+            return f"[rate of {counted} by {feature.name}]"
+        return f"[{role.name.lower()} of {feature.name}]"
 
     def length(self, column: int, value: float) -> float:
-        return float(value) * float(self.encoder.scale[self.source(column)])
+        return float(value) * float(self.encoder.scale[self.columns[column]])
 
     def position(self, column: int, value: float) -> float:
-        return self.length(column, value) + float(self.encoder.offset[self.source(column)])
+        return self.length(column, value) + float(self.encoder.offset[self.columns[column]])
+
+    def position_text(self, column: int, value: float) -> str:
+        position, encoded = self.position(column, value), self.columns[column]
+        if self.encoder.roles[encoded] != Role.TIME:
+            return f"{position:.5g}"
+        step = self._time_step(self.encoder.sources[encoded])
+        return date_text(np.round(position / step) * step)
+
+    def length_text(self, column: int, value: float) -> str:
+        length, is_time = (
+            self.length(column, value),
+            self.encoder.roles[self.columns[column]] == Role.TIME,
+        )
+        return f"{rounded(length / DAY)} days" if is_time else f"{length:.5g}"
+
+    def _time_step(self, feature: int) -> int:
+        """The seconds to which a feature's dates are printed: a day, unless they have a clock."""
+        ends = self.encoder.low[feature], self.encoder.high[feature]
+        has_hours = Role.HOUR in self.encoder.roles[self.encoder.sources == feature]
+        return 1 if has_hours or any(end % DAY for end in ends) else DAY
 
     def conditions(self, chains: Sequence[Sequence[Shape]]) -> list[list[str]]:
         """For each region, given as its shape and then its ancestors', what holds inside it."""
@@ -80,9 +118,9 @@ class ViewWording:
         if not flat:
             return [{} for _ in regions]
         columns, low, high = map(np.array, zip(*flat, strict=True))
-        sources = self.encoder.sources[self.columns[columns]]
-        first = first_float(lambda X: self.encoder.scaled(X, sources) >= low, low.shape)
-        past = first_float(lambda X: self.encoder.scaled(X, sources) > high, low.shape)
+        encoded = self.columns[columns]
+        first = first_float(lambda X: self.encoder.scaled(X, encoded) >= low, low.shape)
+        past = first_float(lambda X: self.encoder.scaled(X, encoded) > high, low.shape)
         ends = zip(first.tolist(), np.nextafter(past, -np.inf).tolist(), strict=True)
         return [
             {column: [next(ends) for _ in spans] for column, spans in bounds.spans.items()}
@@ -90,24 +128,83 @@ class ViewWording:
         ]
 
     def _span_phrases(self, spans: dict[int, Spans], *, exact: bool) -> Iterable[str]:
-        excluded = defaultdict(list)
-        settled = set()
+        by_feature: dict[int, dict[int, Spans]] = defaultdict(dict)
         for column, allowed in sorted(spans.items()):
-            source, category = self.source(column), self.category(column)
-            name = self.encoder.names[source]
-            if category is None:
-                if not exact:
-                    allowed = _as_seen(allowed, self.encoder.low[source], self.encoder.high[source])
-                if phrase := " or ".join(_interval(name, *span, exact) for span in allowed):
-                    yield f"({phrase})" if len(allowed) > 1 else phrase
-            elif not _overlap(allowed, [(0, 0)]):
-                settled.add(name)
-                yield f"{name} is {category}"
-            elif not _overlap(allowed, [(1, 1)]):
-                excluded[name].append(category)
-        for name, categories in excluded.items():
-            if name not in settled:
-                yield f"{name} is not {listing(categories, len(categories))}"
+            encoded = int(self.columns[column])
+            by_feature[int(self.encoder.sources[encoded])][encoded] = allowed
+        for feature, limits in by_feature.items():
+            is_text = self.encoder.schema.features[feature].kind == CATEGORY
+            yield from (self._text_phrases if is_text else self._measured_phrases)(
+                feature, limits, exact
+            )
+
+    def _text_phrases(self, feature: int, limits: dict[int, Spans], exact: bool) -> Iterable[str]:
+        """The values that all of a text feature's encoded columns allow, or those that they bar."""
+        column = self.encoder.schema.features[feature]
+        possible = ~self.encoder.anomalous_entries(feature)
+        allowed = np.all([_within(self.encoder.by_entry(at), limits[at]) for at in limits], axis=0)
+        kept, barred = (np.flatnonzero(each & possible).tolist() for each in (allowed, ~allowed))
+        unseen = len(column.categories)
+        by_name = unseen in barred or (unseen not in kept and len(kept) <= len(barred))
+        texts = [column.categories[at] or "missing" for at in (kept if by_name else barred)]
+        values = listing(texts, len(texts) if exact else _MOST_VALUES)
+        if by_name:
+            yield f"{column.name} is {'one of ' * (len(texts) > 1)}{values or 'none that was seen'}"
+        elif texts:
+            yield f"{column.name} is not {values}"
+
+    def _measured_phrases(
+        self, feature: int, limits: dict[int, Spans], exact: bool
+    ) -> Iterable[str]:
+        encoder, name = self.encoder, self.encoder.names[feature]
+        by_role = {Role(encoder.roles[at]): allowed for at, allowed in limits.items()}
+        can_be_filled, can_be_missing = _within(np.arange(2), by_role.pop(Role.MISSING, _ANYWHERE))
+        if not can_be_filled:
+            yield f"{name} is missing"
+            return
+        has_gaps = encoder.roles[encoder.starts[feature + 1] - 1] == Role.MISSING
+        for role, allowed in by_role.items():
+            if role in _CALENDAR:
+                yield from _calendar_phrase(name, role, allowed)
+                continue
+            if not exact:
+                allowed = _as_seen(allowed, encoder.low[feature], encoder.high[feature])
+            if role == Role.TIME:
+                choices = [_period(name, *span, self._time_step(feature)) for span in allowed]
+            else:
+                choices = [_interval(name, *span, exact) for span in allowed]
+            if has_gaps and can_be_missing and _within(encoder.fill[feature], allowed):
+                choices.append(f"{name} is missing")
+            if choices and all(choices):
+                yield f"({' or '.join(choices)})" if len(choices) > 1 else choices[0]
+        if not can_be_missing:
+            yield f"{name} is not missing"
+
+
+def _within(values: Array, spans: Spans) -> Bools:
+    inside = np.zeros(np.shape(values), bool)
+    for low, high in spans:
+        inside |= (low <= values) & (values <= high)
+    return inside
+
+
+def _calendar_phrase(name: str, role: Role, allowed: Spans) -> Iterable[str]:
+    names = _CALENDAR[role]
+    held = [text for value, text in names.items() if _within(np.array(value), allowed)]
+    if len(held) < len(names):
+        several = (
+            f"{held[0]} to {held[-1]}" if len(allowed) == 1 and len(held) > 2 else ", ".join(held)
+        )
+        yield f"the {role.name.lower()} of {name} is {several}"
+
+
+def _period(name: str, low: float, high: float, step: int) -> str:
+    first, last = np.ceil(low / step) * step, np.floor(high / step) * step
+    if first == last:
+        return f"{name} = {date_text(first)}"
+    since = f"{date_text(first)} <= " if low > -LARGEST else ""
+    until = f" <= {date_text(last)}" if high < LARGEST else ""
+    return f"{since}{name}{until}" if since or until else ""
 
 
 def _merged(chain: Sequence[Shape]) -> tuple[Bounds, list[Shape]]:

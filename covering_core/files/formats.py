@@ -31,7 +31,7 @@ def _numbered(frames: Iterator[pl.DataFrame]) -> Iterator[Batch]:
 def read_sample(name: str) -> Source:
     """Open a bundled data set."""
     frame = pl.DataFrame(load_sample(name))
-    return Source(tuple(frame.columns), _numbered(iter([frame])), target="class")
+    return Source(tuple(frame.columns), _numbered(iter([frame])), target="class", typed=True)
 
 
 def read_parquet(file: Path | io.BytesIO) -> Source:
@@ -46,8 +46,7 @@ def read_parquet(file: Path | io.BytesIO) -> Source:
                 return
 
     schema = _readable(scan.collect_schema)
-    declared = (name for name, dtype in schema.items() if dtype in (pl.Categorical, pl.Enum))
-    return Source(tuple(schema), _numbered(frames()), declared_text=frozenset(declared))
+    return Source(tuple(schema), _numbered(frames()), typed=True)
 
 
 def _readable(read: Any) -> Any:
@@ -159,7 +158,7 @@ def read_libsvm(text: TextIO, options: ReadOptions) -> Source:
                 pl.DataFrame(values, names, orient="row").with_columns(rows["label"]), lines
             )
 
-    return Source((*names, "label"), batches(), place="line", target="label")
+    return Source((*names, "label"), batches(), where="line {}".format, target="label")
 
 
 def _libsvm_entries(text: TextIO) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from covering_core.data.table import folded
-from covering_core.files.cells import find_decimal_mark, is_gap, looks_numeric
+from covering_core.data.numbers import looks_numeric
+from covering_core.data.texts import MEASUREMENT_GAPS, folded
 from covering_core.files.source import Batch, ReadOptions, Source
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
@@ -54,6 +54,7 @@ def table_of(records: Iterator[Records], options: ReadOptions, place: str) -> So
     rows = body if named else head[start:]
     filled = max((len(_trimmed(row)) for row in rows if len(row) == raw_width), default=0)
     names = _names(_trimmed(top), rows, filled) if named else [""] * max(filled, 1)
+    unnamed = frozenset(f"column{at}" for at, name in enumerate(names, 1) if named and not name)
     names = [name or f"column{at}" for at, name in enumerate(names, 1)]
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"the header has {listing(repeated)} more than once; rename one")
@@ -64,8 +65,8 @@ def table_of(records: Iterator[Records], options: ReadOptions, place: str) -> So
         tuple(names),
         _less_totals(_batches(itertools.chain([first], records), names, place), place),
         named,
-        place,
-        options.decimal or find_decimal_mark(itertools.chain.from_iterable(rows)),
+        f"{place} {{}}".format,
+        unnamed=unnamed,
     )
 
 
@@ -83,6 +84,10 @@ def _head(records: Records, place: str) -> tuple[list[Row], list[int]]:
         if len(rows) >= most // 2:
             break
     return rows, places
+
+
+def is_gap(cell: str) -> bool:
+    return cell.lower() in MEASUREMENT_GAPS
 
 
 def _trimmed(row: Row) -> Row:

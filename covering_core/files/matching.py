@@ -1,14 +1,13 @@
-"""Reading a file by a model's schema, with no guessing of types."""
+"""Finding a model's features among a file's columns."""
 
 from collections.abc import Collection
 
 import attrs
-import numpy as np
 
-from covering_core.data.encoding import Encoder
-from covering_core.data.table import Table, find_columns
-from covering_core.files.cells import categories_in, numbers_in
-from covering_core.files.source import Batch, ReadOptions, Source
+from covering_core.data.frames import are_positions
+from covering_core.data.schema import Schema
+from covering_core.data.texts import find_columns
+from covering_core.files.source import ReadOptions, Source
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
 from covering_core.support.messages import Setting, notice
@@ -18,38 +17,40 @@ from covering_core.support.messages import Setting, notice
 class Expected:
     """What a model knows of the table that it was fitted on."""
 
-    encoder: Encoder
+    schema: Schema
     classes: Array
     target: str | None
     file_columns: tuple[str, ...]
 
 
-def expecting(options: ReadOptions, model: Expected) -> ReadOptions:
+def expecting(options: ReadOptions, expected: Expected) -> ReadOptions:
     """Read options that know the model's column names."""
-    return attrs.evolve(options, expected=(*options.expected, *model.encoder.names))
+    return attrs.evolve(options, expected=(*options.expected, *expected.schema.names))
 
 
-def feature_columns(source: Source, model: Expected, others: Collection[str | None]) -> list[str]:
+def feature_columns(
+    source: Source, expected: Expected, others: Collection[str | None]
+) -> list[str]:
     """The source's column for each of the model's features.
 
-    Where either has no names, the width must tell that the file is laid out as the features
-    alone (less ``others``), as the training file, or as that less its target.
+    Where either has no names, the width must tell that the file is laid out as the training file,
+    or, less ``others``, as the features, as the training file less its target, or as the schema.
     """
-    features = model.encoder.names
-    if source.named and (model.encoder.named or set(features) <= set(source.names)):
+    schema, features = expected.schema, expected.schema.names
+    inputs = [column.name for column in schema.columns]
+    has_names = schema.named and not are_positions(inputs)
+    if source.named and (has_names or set(features) <= set(source.names)):
         return [source.names[at] for at in find_columns(features, source.names)]
     rest = [name for name in source.names if name not in others]
-    less_target = [name for name in model.file_columns if name != model.target]
     for present, layout in (
-        (source.names, model.file_columns),
+        (source.names, expected.file_columns),
         (rest, features),
-        (rest, less_target),
+        (rest, [name for name in expected.file_columns if name != expected.target]),
+        (rest, inputs),
     ):
         if len(present) == len(layout):
-            if source.named or model.encoder.named:
-                lacking = (
-                    "the model's columns have no names" if source.named else "there is no header"
-                )
+            if source.named or has_names:
+                lacking = "there is no header" if has_names else "the model's columns have no names"
                 notice(f"Matched columns by position, because {lacking}.")
             by_name = dict(zip(layout, present, strict=True))
             return [by_name[name] for name in features]
@@ -58,15 +59,3 @@ def feature_columns(source: Source, model: Expected, others: Collection[str | No
         "to match them by; add a header, or name the extra columns in ",
         Setting("ignore"),
     )
-
-
-def table_for(encoder: Encoder, source: Source, batch: Batch, columns: list[str]) -> Table:
-    """A batch's features, each read as the kind that it was in training."""
-    values, categories = np.empty((len(batch.places), len(columns)), order="F"), {}
-    for at, (name, known) in enumerate(zip(columns, encoder.categories, strict=True)):
-        if known:
-            values[:, at], categories[at] = categories_in(batch.cells[name], known)
-        else:
-            cure = "the model was fitted on numbers here, so mend or empty the cell"
-            values[:, at] = numbers_in(source, batch, name, cure)
-    return Table(values, encoder.names, dict(categories))

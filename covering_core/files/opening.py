@@ -10,6 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import attrs
+
+from covering_core.data.reading import Conventions
 from covering_core.files import formats
 from covering_core.files.delimited import read_delimited
 from covering_core.files.paths import files_in
@@ -29,13 +32,12 @@ def open_source(data: str, options: ReadOptions) -> Iterator[Source]:
     """Open a file, ``-`` for standard input, or ``sample:NAME``."""
     if options.format not in (None, *FORMATS):
         raise OptionError(f"there is no format {options.format!r}; choose from {listing(FORMATS)}")
-    if options.decimal not in (None, ".", ","):
-        raise OptionError(Setting("decimal"), f" must be '.' or ',', got {options.decimal!r}")
+    conventions = Conventions(decimal=options.decimal, date_order=options.date_order)
     try:
         with contextlib.ExitStack() as stack:
             source = _open(data, options, stack)
             refuse_past(len(source.names), MAX_COLUMNS, "columns", "leave some out")
-            yield source
+            yield attrs.evolve(source, conventions=conventions)
     except UnicodeDecodeError as error:
         raise InputError(
             f"{data} is not {error.encoding} text throughout; name its encoding, such as ",

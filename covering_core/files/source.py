@@ -1,13 +1,16 @@
 """What every format's reader gives: named columns of cells, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
 import numpy as np
 import polars as pl
 
-from covering_core.data.table import match_texts
+from covering_core.data.polars_cells import polars_cells
+from covering_core.data.reading import Conventions
+from covering_core.data.table import RawTable
+from covering_core.data.texts import match_texts
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
 from covering_core.support.limits import require_memory
@@ -25,6 +28,7 @@ class ReadOptions:
     encoding: str | None = None
     header: bool | None = None
     decimal: str | None = None
+    date_order: str | None = None
     sheet: str | None = None
     expected: tuple[str, ...] = ()
     """Column names that the caller will look for. A row that has them is a header."""
@@ -49,10 +53,13 @@ class Source:
     batches: Iterator[Batch]
     named: bool = True
     """False if the file has no header, and the names are made up."""
-    place: str = "row"
-    """What ``Batch.places`` counts."""
-    decimal: str | None = None
-    """The decimal mark, if the file or the user has shown it."""
+    where: Callable[[int], str] = "row {}".format
+    """Words for an entry of ``Batch.places``."""
+    typed: bool = False
+    """Whether the format knows its cells' types, so that text in it is meant as text."""
+    unnamed: frozenset[str] = frozenset()
+    """Columns whose name is blank in the header, and so made up."""
+    conventions: Conventions = attrs.Factory(Conventions)
     target: str | None = None
     """The target, where the format names one."""
     declared_text: frozenset[str] = frozenset()
@@ -78,6 +85,16 @@ class Source:
             )
         cells, places = zip(*batches, strict=True)
         return Batch(pl.concat(cells), np.concatenate(places))
+
+    def raw_table(self, batch: Batch, names: Sequence[str]) -> RawTable:
+        """Some columns of a batch, for the typing step."""
+        return RawTable(
+            names=names,
+            column=lambda at: polars_cells(batch.cells[names[at]]),
+            n_rows=len(batch.places),
+            named=self.named,
+            place=lambda row: self.where(int(batch.places[row])),
+        )
 
     def column(self, given: str) -> str:
         """The column that a user means by a name, a position from 1, or ``last``."""

@@ -8,7 +8,6 @@ from typing import BinaryIO
 
 import polars as pl
 
-from covering_core.files.cells import as_text
 from covering_core.support.atomic import replacing
 from covering_core.support.errors import OptionError
 
@@ -34,7 +33,7 @@ def _inert(column: pl.Series) -> pl.Series:
         return column.cast(pl.String).str.to_titlecase()  # as Python's labels were typed
     if column.dtype.is_numeric():
         return column
-    text = as_text(column)
+    text = column.cast(pl.String)
     runs = (text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)).fill_null(False)
     text = ("'" + text).zip_with(runs, text) if runs.any() else text
     return text.replace("", None).alias(column.name)

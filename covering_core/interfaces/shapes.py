@@ -34,6 +34,12 @@ class Wording(Protocol):
     def length(self, column: int, value: float) -> float:
         """An encoded distance along the column in original units."""
 
+    def position_text(self, column: int, value: float) -> str:
+        """The position for reading: a rounded number, or a date."""
+
+    def length_text(self, column: int, value: float) -> str:
+        """The length for reading: a rounded number, or days."""
+
 
 class Shape(ABC):
     """A set of points. Subclass it to give a cover a shape of its own."""
@@ -98,8 +104,8 @@ class Box(Shape):
 
     def describe(self, wording: Wording) -> str:
         return ", ".join(
-            f"{wording.name(at)} {wording.position(at, low):.4g} "
-            f"to {wording.position(at, high):.4g}"
+            f"{wording.name(at)} {wording.position_text(at, low)} "
+            f"to {wording.position_text(at, high)}"
             for at, (low, high) in enumerate(zip(self.low, self.high, strict=True))
         )
 
@@ -172,8 +178,8 @@ class Ball(Shape):
 
     def describe(self, wording: Wording) -> str:
         terms = (
-            f"{wording.name(at)} {wording.position(at, centre):.5g} "
-            f"\u00b1 {wording.length(at, radius):.5g}"
+            f"{wording.name(at)} {wording.position_text(at, centre)} "
+            f"\u00b1 {wording.length_text(at, radius)}"
             for at, centre, radius in zip(self.columns, self.centre, self.radii, strict=True)
         )
         return f"{'inside' if self.inside else 'outside'} the ball around {', '.join(terms)}"

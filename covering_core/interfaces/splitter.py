@@ -17,7 +17,7 @@ class View:
 
     rows: Array | None = None
     columns: Array | None = None
-    """Input columns, below ``data.n_inputs``. A text column brings all its indicators."""
+    """Input columns, below ``data.n_inputs``. Each brings all its encoded columns."""
 
 
 class Splitter(Part):

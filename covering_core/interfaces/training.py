@@ -1,12 +1,34 @@
 """What a part is given to learn from."""
 
+import enum
 from collections.abc import Callable, Sequence
+from typing import Self
 
 import attrs
 import numpy as np
 
-from covering_core.support.arrays import Bools, Floats, Ints
+from covering_core.support.arrays import Array, Bools, Floats, Ints
 from covering_core.support.threads import Item, Progress, Result, run_each
+
+
+class Role(enum.IntEnum):
+    """What an encoded column says of its input column."""
+
+    NUMBER = 0
+    """The number, scaled; the median where it is missing."""
+    MISSING = 1
+    """1 where the number or date is missing, else 0."""
+    INDICATOR = 2
+    """1 for one value of a text column that has few, else 0."""
+    CLASS_RATE = 3
+    """For a text column of many values, how often the row's goes with a class."""
+    FREQUENCY = 4
+    """The rank of such a value, from the rarest to the commonest."""
+    TIME = 5
+    """The date itself. One that is later than training counts as the latest."""
+    MONTH = 6
+    WEEKDAY = 7
+    HOUR = 8
 
 
 @attrs.frozen(eq=False)
@@ -20,13 +42,27 @@ class TrainingData:
     n_classes: int
     sources: Ints
     """The input column that each encoded column came from, ascending."""
-    is_category: Bools
-    """Which encoded columns are the 0/1 indicator of one value of a text column."""
+    roles: Ints
+    """Each encoded column's ``Role``."""
+
+    @property
+    def is_category(self) -> Bools:
+        """Which encoded columns are the 0/1 indicator of one value of a text column."""
+        return np.asarray(self.roles == Role.INDICATOR)
 
     @property
     def n_inputs(self) -> int:
         """The number of input columns."""
         return len(np.unique(self.sources))
+
+    def with_rows(self, rows: Array) -> Self:
+        """These rows alone."""
+        return attrs.evolve(self, X=self.X.take(rows, axis=0), y=self.y[rows])
+
+    def with_columns(self, columns: Array) -> Self:
+        """These encoded columns alone."""
+        X = self.X.take(columns, axis=1)
+        return attrs.evolve(self, X=X, sources=self.sources[columns], roles=self.roles[columns])
 
 
 @attrs.frozen(eq=False)

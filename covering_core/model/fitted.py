@@ -32,7 +32,7 @@ class Origin:
     seed: int
     file_columns: tuple[str, ...] = ()
     """All columns of the training file, by which a later file with no header is read."""
-    skipped_rows: tuple[int, ...] = ()
+    skipped_rows: Array = attrs.Factory(lambda: np.empty(0, np.int64))
     """The training file's rows, from 0, that were left out."""
     reject_label: Any = None
     """The estimator's, if it was given one."""
@@ -42,6 +42,8 @@ class Origin:
         rows = self.class_rows
         require(rows.shape == (n_classes,) and rows.dtype.kind == "i", "a row count a class")
         require(within(rows, 0, 2**48) and rows.any(), "some training rows")
+        skipped = self.skipped_rows
+        require(skipped.ndim == 1 and skipped.dtype.kind == "i", "numbers of skipped rows")
 
 
 class Verdicts(NamedTuple):
@@ -144,11 +146,8 @@ class Model:
     def _each_block(
         self, table: Table, work: Callable[[slice, Encoded], None], threads: int
     ) -> None:
-        recoding = self.encoder.recoding(table)
         blocks = row_blocks(len(table), self.encoder.width + len(self.classes), threads)
-        run_each(
-            lambda rows: work(rows, self.encoder.encode(table, rows, recoding)), blocks, threads
-        )
+        run_each(lambda rows: work(rows, self.encoder.encode(table, rows)), blocks, threads)
 
     def _weigh(
         self, block: Encoded, *, with_novelty: bool = False

@@ -34,8 +34,6 @@ def fit_model(
     """Fit a model on one machine. The same seed gives the same one at any number of threads."""
     if len(table) != len(target.codes):
         raise InputError(f"X has {len(table):,} rows, but y has {len(target.codes):,} labels")
-    if 0 in table.values.shape:
-        raise InputError(f"there are no {'columns' if len(table) else 'rows'} to fit on")
     refuse_past(len(table), MAX_ROWS, "rows", "fit on a sample, or with Dask")
     context = Context(np.random.default_rng(seed), threads, progress)
     encoder, data, grown = grow_on_table(recipe, table, target, context)

@@ -3,21 +3,23 @@
 import threading
 from typing import NamedTuple
 
-import attrs
 import numpy as np
 
-from covering_core.data.encoding import Encoder
+from covering_core.data.encoding import LOOKED_UP, Encoder
 from covering_core.data.labels import Target
+from covering_core.data.planning import fit_encoder, hide_own_labels
 from covering_core.data.table import Table
 from covering_core.interfaces.capabilities import OutOfFold, VotesOutOfFold
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.rejection import LearnsOutOfFold
 from covering_core.interfaces.splitter import Splitter, View
 from covering_core.interfaces.training import Context, TrainingData
+from covering_core.interfaces.tree import CoverTree
 from covering_core.interfaces.voter import Member
 from covering_core.parts.contracts import broken, call, checked, require_declared
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array
+from covering_core.support.duplicates import first_copies
 from covering_core.support.limits import require_memory
 
 
@@ -33,24 +35,41 @@ def grow_on_table(
     recipe: Recipe, table: Table, target: Target, context: Context
 ) -> tuple[Encoder, TrainingData, Grown]:
     """Learn a table's encoding, and grow on the encoded rows."""
-    encoder = Encoder.fit(table, recipe.scaling, context.threads)
-    data = training_data(encoder, table, target, context.threads)
+    encoder = encoder_for(recipe, table, target, context.threads)
+    data = training_data(recipe, encoder, table, target, context)
     return encoder, data, grow_members(recipe, data, context)
 
 
-def training_data(encoder: Encoder, table: Table, target: Target, threads: int) -> TrainingData:
+def _holds_its_rows(recipe: Recipe) -> bool:
+    """Whether the cover's regions must hold the training rows just as they are later encoded."""
+    return issubclass(recipe.cover.state_class(), CoverTree)
+
+
+def encoder_for(recipe: Recipe, table: Table, target: Target, threads: int = 1) -> Encoder:
+    """A table's encoder. For a tree of regions, it merges no rows that differ in their labels."""
+    encoder = fit_encoder(table, target, recipe.scaling, threads)
+    if not (_holds_its_rows(recipe) and np.isin(encoder.roles, LOOKED_UP).any()):
+        return encoder
+    copies = first_copies(encoder.encode_all(table, threads).X)
+    torn = np.flatnonzero(np.isin(copies, copies[target.codes != target.codes[copies]]))
+    if np.array_equal(table.values[torn], table.values[copies[torn]], equal_nan=True):
+        return encoder
+    return fit_encoder(table, target, recipe.scaling, threads, part_values=True)
+
+
+def training_data(
+    recipe: Recipe, encoder: Encoder, table: Table, target: Target, context: Context
+) -> TrainingData:
     """Encode a table for the parts, if there is room for it and for their working copies."""
-    widest = encoder.names[int(np.argmax(np.diff(encoder.starts)))]
     require_memory(
         len(table) * (16 * encoder.width + 32),
         f"fitting {len(table):,} rows of {encoder.width:,} encoded columns",
-        f"leave out text columns with many values (the widest is {widest!r}), or use fewer rows"
-        if encoder.width > 2 * len(encoder.names)
-        else "use fewer rows or columns, or fit with Dask",
+        "use fewer rows or columns, or fit with Dask",
     )
-    X = encoder.encode_all(table, threads).X
-    is_category = encoder.is_text[encoder.sources]
-    return TrainingData(X, target.codes, len(target.classes), encoder.sources, is_category)
+    X = encoder.encode_all(table, context.threads).X
+    if not _holds_its_rows(recipe):
+        hide_own_labels(encoder, table, target, X, context.rng)
+    return TrainingData(X, target.codes, len(target.classes), encoder.sources, encoder.roles)
 
 
 def grow_members(recipe: Recipe, data: TrainingData, context: Context) -> Grown:
@@ -109,14 +128,9 @@ def _grow_member(
     columns = np.arange(data.X.shape[1], dtype=np.int32)
     if view.columns is not None:
         columns = columns[np.isin(data.sources, view.columns)]
-        data = attrs.evolve(
-            data,
-            X=data.X.take(columns, axis=1),
-            sources=data.sources[columns],
-            is_category=data.is_category[columns],
-        )
+        data = data.with_columns(columns)
     if view.rows is not None:
-        data = attrs.evolve(data, X=data.X.take(view.rows, axis=0), y=data.y[view.rows])
+        data = data.with_rows(view.rows)
     votes = None
     if with_votes and isinstance(cover, VotesOutOfFold):
         voter, votes = call(cover, cover.grow_and_vote, data, context)

@@ -10,7 +10,9 @@ from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from covering_core.data.table import Table, match_texts
+from covering_core.data.schema import NUMBER
+from covering_core.data.table import Table
+from covering_core.data.texts import match_texts
 from covering_core.explaining.importance import feature_importances
 from covering_core.explaining.regions import readable_regions
 from covering_core.interfaces.capabilities import HasOutline, HasRegions
@@ -28,7 +30,7 @@ _REJECTED = (0.88, 0.88, 0.88)
 def choose_columns(model: Model, given: Sequence[str]) -> list[int]:
     """Two numeric features: those named, or else the two most important."""
     encoder = model.encoder
-    numeric = np.flatnonzero(~encoder.is_text)
+    numeric = np.flatnonzero([column.kind == NUMBER for column in encoder.schema.features])
     if len(numeric) < 2:
         raise OptionError(f"a picture needs two numeric features, and the model has {len(numeric)}")
     found = [
@@ -136,8 +138,7 @@ def _tint(colour: str, strength: float) -> tuple[float, float, float]:
 def _anchor(model: Model, table: Table | None) -> Table:
     """The row that the slice runs through; a real one, since medians may not occur together."""
     encoder = model.encoder
-    categories = {at: known for at, known in enumerate(encoder.categories) if known}
-    typical = Table(encoder.fill[None], None, dict(categories))
+    typical = Table(encoder.fill[None], encoder.schema)
     if table is None or not len(table):
         return typical
     with np.errstate(over="ignore"):
@@ -172,9 +173,7 @@ def _draw_regions(axes: Axes, model: Model, row: Table, columns: list[int]) -> N
 
     def section(shape: Shape) -> Floats | None:
         corners = shape.section(anchor, plane)
-        return (
-            None if corners is None else corners * encoder.scale[columns] + encoder.offset[columns]
-        )
+        return None if corners is None else corners * encoder.scale[plane] + encoder.offset[plane]
 
     regions = readable_regions(tree)
     regions = regions[np.argsort(-tree.counts.support[regions], kind="stable")[:_MOST_REGIONS]]

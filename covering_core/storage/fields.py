@@ -5,6 +5,7 @@ annotations of the class that the caller asks for.
 """
 
 import functools
+import json
 import math
 import types
 import typing
@@ -15,7 +16,9 @@ import numpy as np
 
 from covering_core.support.arrays import Array, require, within
 
-_ARRAY, _FLOAT = "$array", "$float"
+_ARRAY, _FLOAT, _TEXTS = "$array", "$float", "$texts"
+_MANY_TEXTS = 1000
+"""More than this go among the arrays, because a safetensors header is limited to 100 MB."""
 
 
 def flatten(value: Any, path: str, arrays: dict[str, Array]) -> Any:
@@ -31,6 +34,9 @@ def flatten(value: Any, path: str, arrays: dict[str, Array]) -> Any:
             if field.init
         }
     if isinstance(value, tuple | list):
+        if len(value) > _MANY_TEXTS and set(map(type, value)) == {str}:
+            arrays[path] = np.frombuffer(json.dumps(value).encode(), np.uint8)
+            return {_TEXTS: path}
         return [flatten(item, f"{path}.{at}", arrays) for at, item in enumerate(value)]
     if isinstance(value, dict):
         require(all(str(key).isidentifier() for key in value), f"{path} to have names as keys")
@@ -62,6 +68,8 @@ def attach_arrays(value: Any, arrays: dict[str, Array]) -> Any:
             stored, dtype = arrays[value[_ARRAY]], np.dtype(value["dtype"])
             require(dtype.kind in "biuf" and np.can_cast(stored.dtype, dtype), "a stated dtype")
             return np.require(stored, dtype.newbyteorder("="), ("C", "A", "W"))
+        if _TEXTS in value:
+            return json.loads(arrays[value[_TEXTS]].tobytes())
         if _FLOAT in value:
             return float(value[_FLOAT])
         return {key: attach_arrays(item, arrays) for key, item in value.items()}
@@ -87,6 +95,8 @@ def build(hint: Any, value: Any, path: str) -> Any:
         return value
     if origin in (tuple, list):
         require(isinstance(value, list), f"{path} to be a list")
+        if arguments == (str, ...) and set(map(type, value)) <= {str}:
+            return tuple(value)  # there can be millions
         if origin is list or not arguments or arguments[-1] is ...:
             arguments = (arguments or (Any,))[:1] * len(value)
         return origin(build(*pair, path) for pair in zip(arguments, value, strict=True))

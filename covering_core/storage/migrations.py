@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from covering_core.interfaces.training import Role
 from covering_core.parts.options import read_options
 from covering_core.parts.registry import registry
 from covering_core.support.errors import OptionError
@@ -25,7 +28,45 @@ def _from_format_1(content: Content) -> Content:
         if content[kind] is not None
     }
     content["novelty_limit"] = content.pop("reach")
+    content["origin"]["skipped_rows"] = np.array(content["origin"]["skipped_rows"], np.int64)
+    content["encoder"] = _one_hot_encoder(content.pop("schema"))
     return content
+
+
+def _one_hot_encoder(old: Content) -> Content:
+    """Format 1 gave every text value an indicator, and a missing number only its median."""
+    pairs = list(zip(old["names"], old["categories"], strict=True))
+    sizes = [len(categories) for _, categories in pairs]
+    sources = np.repeat(np.arange(len(pairs), dtype=np.int32), np.maximum(sizes, 1))
+    gaps = ["", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n"]
+    schema = {
+        "columns": [
+            {
+                "name": name,
+                "kind": "category" if known else "number",
+                "categories": known,
+                "day_first": None,
+            }
+            for name, known in pairs
+        ],
+        "named": old["named"],
+        "decimal": ".",
+        "grouped": False,
+        "category_gaps": gaps,
+        "measurement_gaps": [*gaps, "none", "missing", "-", "--", ".", "\u2013", "\u2014"],
+    }
+    return {key: old[key] for key in ("fill", "low", "high")} | {
+        "schema": schema,
+        "anomalous": np.array(
+            [at == size for size in sizes if size for at in range(size + 1)], bool
+        ),
+        "sources": sources,
+        "roles": np.where(sizes, Role.INDICATOR, Role.NUMBER).astype(np.int32)[sources],
+        "details": (np.arange(len(sources)) - np.searchsorted(sources, sources)).astype(np.int32),
+        "offset": old["offset"][sources],
+        "scale": old["scale"][sources],
+        "lookups": np.empty(0),
+    }
 
 
 def _typed_options(kind: str, part: Content) -> Content:

@@ -47,7 +47,7 @@ class _StoredModel:
     splitter: _StoredPart | None
     rejection: _StoredPart
     scaling: str
-    schema: Encoder
+    encoder: Encoder
     classes: StoredClasses
     origin: Origin
     quorum: float
@@ -143,7 +143,7 @@ def _restore(content: Any) -> Model:
         _restore_part("rejection", stored.rejection),
         stored.scaling,
     )
-    encoder, classes = stored.schema, stored.classes.to_array()
+    encoder, classes = stored.encoder, stored.classes.to_array()
     encoder.validate()
     stored.origin.validate(len(classes))
     committee = _restore_committee(stored, recipe.cover, len(classes))
@@ -164,7 +164,7 @@ def _restore_committee(stored: _StoredModel, cover: Cover, n_classes: int) -> Co
     for member in stored.members:
         columns = member.columns
         require(columns.ndim == 1 and columns.size, "columns in every view")
-        known = within(columns, 0, stored.schema.width) and (np.diff(columns) > 0).all()
+        known = within(columns, 0, stored.encoder.width) and (np.diff(columns) > 0).all()
         require(known, "known columns")
         members.append(Member(_restore_state(cover, member.tree, len(columns), n_classes), columns))
     return Committee(

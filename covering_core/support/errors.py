@@ -32,3 +32,7 @@ class PluginError(CoveringError):
 
 class ModelFileError(CoveringError):
     """A model file cannot be written or read."""
+
+
+class DataWarning(UserWarning):
+    """Some of the data was left out."""

@@ -7,7 +7,6 @@ from covering_core.support.messages import Piece
 
 MAX_COLUMNS = 50_000
 MAX_CLASSES = 10_000
-MAX_CATEGORIES = 10_000
 MAX_LINE_BYTES = 4 << 20
 MAX_ROWS = 2**31 - 1
 

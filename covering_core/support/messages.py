@@ -1,7 +1,8 @@
 """Words for the user that name the setting which cures a problem, but not how it is spelled."""
 
+import contextlib
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import attrs
 
@@ -38,6 +39,17 @@ class Message:
 def notice(*pieces: Piece) -> None:
     """Tell the logger ``covering`` of something that was done to the user's data."""
     logging.getLogger("covering").info(Message(pieces))
+
+
+@contextlib.contextmanager
+def no_notices() -> Iterator[None]:
+    """Keep quiet during a trial reading, whose notices the real one repeats."""
+    logger = logging.getLogger("covering")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
 
 
 def listing(names: Iterable[object], most: int = 30) -> str:

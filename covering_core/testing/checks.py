@@ -151,7 +151,8 @@ def batch_independence(part: Part) -> None:
 def inputs_unchanged(part: Part) -> None:
     """A part changes no array that it is given, because other parts share them."""
     (table, target, new), recipe, model = example(), recipe_with(part), fitted(part)
-    data, block = training_data(model.encoder, table, target, 1), model.encoder.encode_all(new)
+    context, block = Context(np.random.default_rng(0)), model.encoder.encode_all(new)
+    data = training_data(recipe, model.encoder, table, target, context)
     given: dict[str, Any] = {
         "data.X": data.X,
         "data.y": data.y,
@@ -165,7 +166,7 @@ def inputs_unchanged(part: Part) -> None:
         encoder=model.encoder,
         classes=model.classes,
         origin=model.origin,
-        partitions=[grow_members(recipe, data, Context(np.random.default_rng(0))).members],
+        partitions=[grow_members(recipe, data, context).members],
         data=data,
         held_out=lambda committee: held_out,
     ).rejection_state

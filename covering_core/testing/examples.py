@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from covering_core.data.labels import Target
+from covering_core.data.schema import CATEGORY, Column, Schema
 from covering_core.data.table import Table
 from covering_core.interfaces.part import Part
 from covering_core.model.fitted import Model, Verdicts
@@ -32,8 +33,9 @@ def example() -> tuple[Table, Target, Table]:
     X = rng.normal(size=(90, 4)) + 2.5 * np.eye(3, 4)[y]
     new = np.vstack([X[:15], X[15:45] + rng.normal(size=(30, 4)) / 4, rng.normal(size=(25, 4)) * 6])
     X[:, 3], new[:, 3], X[0, 1] = np.arange(90) % 2, np.arange(70) % 2, np.nan
-    text: Any = {3: ["p", "q"]}
-    return Table(X, None, text), Target.from_labels(y), Table(new, None, text)
+    numbers = (Column(name=name) for name in "abc")
+    schema = Schema(columns=(*numbers, Column(name="t", kind=CATEGORY, categories=("p", "q"))))
+    return Table(X, schema), Target.from_labels(y), Table(new, schema)
 
 
 def separable(seed: int) -> tuple[Table, Target]:

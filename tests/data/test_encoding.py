@@ -1,19 +1,33 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from covering_core import ClassCounts, first_copies, first_float
-from covering_core.data.encoding import Encoder
+from covering_core import ClassCounts, Role, first_copies, first_float
+from covering_core.data import class_rates
+from covering_core.data.frames import from_frame
+from covering_core.data.inference import Hints, type_table
+from covering_core.data.labels import Target
+from covering_core.data.planning import fit_encoder
 from covering_core.data.table import Table
 
 shapes = st.tuples(st.integers(1, 30), st.integers(1, 4))
 
 
+def encode(table, scaling, y=None):
+    y = np.zeros(len(table), int) if y is None else y
+    encoder = fit_encoder(table, Target.from_labels(y), scaling)
+    return encoder, encoder.encode_all(table)
+
+
+def typed(**columns):
+    return type_table(from_frame(pd.DataFrame(columns)), Hints(keep_identifiers=True)).table
+
+
 def encoded(column, scaling):
-    table = Table(np.array(column, float)[:, None])
-    return Encoder.fit(table, scaling).encode_all(table).X[:, 0]
+    return encode(Table(np.array(column, float)[:, None]), scaling)[1].X[:, 0]
 
 
 @pytest.mark.parametrize(
@@ -35,19 +49,57 @@ def test_a_zero_span_falls_back_to_the_range_and_then_to_one():
     assert encoded([3, 3], "robust").tolist() == [0, 0]
 
 
-@given(arrays(float, shapes, elements=st.floats(-1e6, 1e6) | st.just(np.nan)))
-def test_the_kernels_match_plain_arithmetic(X):
-    encoder = Encoder.fit(Table(X), "robust")
-    block = encoder.encode_all(Table(X))
-    expected = (np.where(np.isnan(X), encoder.fill, X) - encoder.offset) / encoder.scale
-    np.testing.assert_array_equal(block.X, expected)
+@given(
+    arrays(float, shapes, elements=st.floats(-1e6, 1e6) | st.just(np.nan)),
+    st.sampled_from("CF"),
+    st.sampled_from([1, 20]),
+)
+def test_the_kernels_match_plain_arithmetic(X, order, copies):
+    X = np.array(np.tile(X, (copies, 1)), order=order)
+    encoder, block = encode(Table(X), "robust")
+    plain = []
+    for column, fill in zip(X.T, encoder.fill, strict=True):
+        gaps = np.isnan(column)
+        plain += [np.where(gaps, fill, column), gaps][: 1 + gaps.any()]
+    np.testing.assert_array_equal(block.X, (np.transpose(plain) - encoder.offset) / encoder.scale)
     assert block.anomalies.tolist() == np.isnan(X).all(axis=1).tolist()
 
 
-def test_text_becomes_indicators():
-    table = Table(np.array([[1, 7], [0, 9], [np.nan, 8]]), None, {0: ["z", "y"]})
-    X = Encoder.fit(table, "none").encode_all(table).X
+def test_text_of_few_values_becomes_indicators():
+    X = encode(typed(t=["y", "z", None], x=[7, 9, 8]), "none")[1].X
     assert X.tolist() == [[0, 1, 0, 7], [0, 0, 1, 9], [1, 0, 0, 8]]
+
+
+@given(st.integers(0, 10**6))
+def test_the_calendar_matches_pandas(seed):
+    seconds = np.random.default_rng(seed).integers(-(10**10), 10**10, 300)
+    when = pd.Series(seconds.astype("M8[s]"))
+    encoder, block = encode(typed(when=when), "none")
+    assert encoder.roles.tolist() == [Role.TIME, Role.MONTH, Role.WEEKDAY, Role.HOUR]
+    expected = np.transpose([seconds, when.dt.month, when.dt.weekday, when.dt.hour])
+    assert (block.X * encoder.scale + encoder.offset).round().tolist() == expected.tolist()
+
+
+@given(st.integers(0, 10**6))
+def test_out_of_fold_rates_match_a_plain_count(seed):
+    rng = np.random.default_rng(seed)
+    codes, folds = rng.integers(0, 12, 80), rng.integers(0, class_rates.FOLDS, 80)
+    hits = rng.random(80) < codes / 12
+    weight, expected = class_rates.tally(codes, hits, 12).shrinkage(), []
+    for code, fold in zip(codes, folds, strict=True):
+        others = hits[(codes == code) & (folds != fold)]
+        expected.append((others.sum() + weight * hits.mean()) / (len(others) + weight))
+    assert class_rates.out_of_fold_rates(codes, hits, folds, 12) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("n_classes", "most"), [(2, 2), (5, 6), (300, 10)])
+def test_text_of_many_values_costs_a_few_columns_that_tell_the_classes_apart(n_classes, most):
+    values = np.random.default_rng(0).integers(0, 12_000, 100_000)
+    encoder, block = encode(typed(t=[f"v{v}" for v in values]), "robust", values % n_classes)
+    assert encoder.width <= most
+    rates = block.X[:, encoder.roles == Role.CLASS_RATE]
+    patterns = np.column_stack([rates > rates.mean(axis=0), values % n_classes])
+    assert len(np.unique(patterns, axis=0)) == len(np.unique(patterns[:, :-1], axis=0)) == n_classes
 
 
 @given(arrays(float, shapes, elements=st.integers(0, 2)))

@@ -43,15 +43,10 @@ def read(tmp_path_factory):
 
 def cells(labelled):
     table, target = labelled.table, labelled.target
+    labels = target.classes[target.codes].tolist()
     return [
-        [
-            None if np.isnan(v) else table.categories[at][int(v)] if at in table.categories else v
-            for at, v in enumerate(row)
-        ]
-        + [label]
-        for row, label in zip(
-            table.values.tolist(), target.classes[target.codes].tolist(), strict=True
-        )
+        [*(table.cell(row, at) for at in range(table.values.shape[1])), label]
+        for row, label in enumerate(labels)
     ]
 
 
@@ -106,15 +101,15 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_reads_as_the_clean_file(read, form):
     labelled = read(FORMS[form], "last")
-    assert labelled.table.names == ("site", "length", "mass")
+    assert labelled.table.schema.names == ("site", "length", "mass")
     assert cells(labelled) == EXPECTED
 
 
 def test_a_missing_header_or_a_missing_name_is_noticed(read):
     assert cells(read("\n".join(LINES[1:]), "last")) == EXPECTED
     short = read("x,y\n\n" + "p,1,2\nq,3,4\n" * 3, "1")
-    assert (short.table.names, cells(short)[0]) == (("x", "y"), [1, 2, "p"])
-    assert read("2019,2020,kind\n" + "1,2,a\n3,4,b\n" * 4).table.names == ("2019", "2020")
+    assert (short.table.schema.names, cells(short)[0]) == (("x", "y"), [1, 2, "p"])
+    assert read("2019,2020,kind\n" + "1,2,a\n3,4,b\n" * 4).table.schema.names == ("2019", "2020")
 
 
 def test_arff_and_libsvm_name_their_target(read):
@@ -174,11 +169,8 @@ def test_a_label_is_the_same_with_a_decimal_zero(read):
 
 def test_a_table_that_cannot_fit_is_refused_with_the_cure(monkeypatch):
     monkeypatch.setattr(limits, "available_memory", lambda: 10**8)
-    text = np.array([[f"v{at % 4000}"] for at in range(8000)])
-    with pytest.raises(InputError, match=r"needs about 0\.5 GB .*the widest is 'column1'"):
-        CoveringClassifier().fit(text, np.arange(8000) % 2)
-    with pytest.raises(InputError, match="10,001 categories in column 'column1'"):
-        CoveringClassifier().fit([[f"v{at}"] for at in range(10_001)], [0] * 10_001)
+    with pytest.raises(InputError, match=r"needs about 0\.2 GB .*use fewer rows or columns"):
+        CoveringClassifier().fit(np.zeros((10_000, 1000), bool), np.arange(10_000) % 2)
 
 
 def test_identifiers_are_left_out_with_a_reason(read, caplog):
@@ -188,14 +180,14 @@ def test_identifiers_are_left_out_with_a_reason(read, caplog):
         )
 
     with caplog.at_level(logging.INFO, "covering"):
-        assert read(table(20)).table.names == ("x",)
+        assert read(table(20)).table.schema.names == ("x",)
     assert [message.split("'")[1] for message in caplog.messages[:3]] == ["n", "ID", "name"]
     assert (
-        len(read(table(19)).table.names)
-        == len(read(table(20), roles={"keep_identifiers": True}).table.names)
+        len(read(table(19)).table.schema.names)
+        == len(read(table(20), roles={"keep_identifiers": True}).table.schema.names)
         == 4
     )
-    assert read(table(20), roles={"ignore": ["2", "3", "4"]}).table.names == ("n",)
+    assert read(table(20), roles={"ignore": ["2", "3", "4"]}).table.schema.names == ("n",)
 
 
 def test_a_quoted_cell_may_span_chunks(read, monkeypatch):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from covering_core import CoveringClassifier
-from covering_hsc.surfaces import contours, locate_by_parity, unite
+from covering_hsc.surfaces import contours, locate_by_parity
 
 seeds = st.integers(0, 10**6)
 
@@ -82,8 +82,8 @@ def test_ray_parity_agrees_with_look_up(seed, width, divisions):
 def test_cells_unite_across_faces_and_not_corners():
     X = np.array([[x, y] for x in range(3) for y in range(3)], float)
     ring = grown(X, [0, 0, 0, 0, 1, 0, 0, 0, 0], "divisions=3")
-    assert np.bincount(contours(ring, ring)).surface.surfaces().tolist() == [12 + 4, 4]
-    assert unite(grown(X, np.arange(9) % 2, "divisions=3")).max() + 1 == 9
+    assert np.bincount(contours(ring.geometry, ring.surfaces()).surface).tolist() == [12 + 4, 4]
+    assert grown(X, np.arange(9) % 2, "divisions=3").surfaces().max() + 1 == 9
 
 
 @given(seeds, st.sampled_from([1, 2, 3, 12]))

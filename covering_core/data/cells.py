@@ -1,0 +1,168 @@
+"""One column as its source holds it: in numpy, pandas or polars.
+
+Each kind of source only says what it knows about types, and finds the distinct values at its own
+speed. What a cell means is decided elsewhere, once for all of them. pandas and numpy data never
+goes through polars, whose threads do not survive a fork.
+"""
+
+import re
+import sys
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from covering_core.support.arrays import Array, Floats
+
+Storage = Literal["numbers", "dates", "categories", "text", "unsupported"]
+"""How a source stores a column. Text includes cells of mixed types."""
+
+
+class Distinct(NamedTuple):
+    """A column as positions in a list of values; -1 where the source has a null."""
+
+    codes: Array
+    values: list[Any]
+
+    def spread(self, meanings: Any) -> Floats:
+        """Each row's entry of ``meanings``, which has one a value; NaN for a null."""
+        return np.append(np.asarray(meanings, np.float64), np.nan).take(self.codes)
+
+    def first_row(self, at: int) -> int:
+        """The first row that holds value number ``at``."""
+        return int((self.codes == at).argmax())
+
+    def counts(self) -> Array:
+        """The rows of each value."""
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.values) + 1)[1:]
+
+
+class Cells(ABC):
+    """A column."""
+
+    storage: Storage
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, rows: Array | slice) -> "Cells": ...
+
+    @abstractmethod
+    def numbers(self) -> Array:
+        """Stored numbers as they are, or dates as seconds since 1970 in UTC; NaN for a null."""
+
+    @abstractmethod
+    def _find_distinct(self) -> Distinct: ...
+
+    @cached_property
+    def distinct(self) -> Distinct:
+        """The values as Python objects. Declared categories may include some that no row has."""
+        return self._find_distinct()
+
+    def plain_numbers(self, mark: str) -> tuple[Floats, Array | slice]:
+        """The text that the source can quickly read as numbers, and the rows that it left."""
+        return np.full(len(self), np.nan), slice(None)
+
+    def search(self, pattern: str) -> tuple[int, str] | None:
+        """The first row whose unpadded text has a match, and that text."""
+        found = re.compile(pattern).search
+        for at, value in enumerate(self.distinct.values):
+            if isinstance(value, str) and found(value.strip()):
+                return self.distinct.first_row(at), value.strip()
+        return None
+
+
+def is_null(value: object) -> bool:
+    """Whether a cell is None, NaN, or numpy's or pandas' own missing value."""
+    if value is None or isinstance(value, str):
+        return value is None
+    pandas = sys.modules.get("pandas")
+    return (pandas is not None and value is pandas.NA) or bool(value != value)
+
+
+def seconds_of(instants: Array) -> Floats:
+    """datetime64 as seconds since 1970, or timedelta64 as seconds, to the microsecond."""
+    ticks = instants.astype(f"{instants.dtype.kind}8[us]")
+    return np.where(np.isnat(ticks), np.nan, ticks.view(np.int64) / 1e6)
+
+
+class ArrayCells(Cells):
+    """A 1-D numpy array."""
+
+    def __init__(self, values: Array) -> None:
+        self._values, kind = values, values.dtype.kind
+        self.storage = _NUMPY_STORAGE.get(kind, "unsupported")
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def take(self, rows: Array | slice) -> "ArrayCells":
+        return ArrayCells(self._values[rows])
+
+    def numbers(self) -> Array:
+        return seconds_of(self._values) if self._values.dtype.kind in "mM" else self._values
+
+    def _find_distinct(self) -> Distinct:
+        if self.storage != "text":
+            values, codes = np.unique(self._values, return_inverse=True)
+            return Distinct(codes, list(values) if values.dtype.kind in "fmM" else values.tolist())
+        cells = (
+            self._values.astype(str) if self._values.dtype.kind == "S" else self._values
+        ).tolist()
+        try:
+            places = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
+        except TypeError as error:
+            raise TypeError(f"each argument must be a string or a number ({error})") from None
+        return Distinct(np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)), [*places])
+
+
+_NUMPY_STORAGE: dict[str, Storage] = {
+    **dict.fromkeys("biufm", "numbers"),
+    **dict.fromkeys("OUST", "text"),
+    "M": "dates",
+}
+
+
+class PandasCells(Cells):
+    """A pandas extension array."""
+
+    def __init__(self, values: Any) -> None:
+        self._values, dtype = values, values.dtype
+        if dtype.name == "category":
+            self.storage = "categories"
+        elif dtype.name.startswith("period"):
+            self._values, self.storage = values.to_timestamp(), "dates"
+        elif dtype.name.startswith("dictionary"):
+            self._values, self.storage = values.astype(object), "categories"
+        else:
+            self.storage = _NUMPY_STORAGE.get(dtype.kind, "unsupported")
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def take(self, rows: Array | slice) -> "PandasCells":
+        return PandasCells(self._values[rows])
+
+    def numbers(self) -> Array:
+        if (kind := self._values.dtype.kind) in "mM":
+            return seconds_of(self._values.to_numpy(f"{kind}8[us]", na_value=np.array("NaT", kind)))
+        return np.asarray(self._values.to_numpy(np.float64, na_value=np.nan))
+
+    def _find_distinct(self) -> Distinct:
+        values = self._values
+        if values.dtype.name == "category" and len(values.categories) <= 2 * len(values) + 64:
+            return Distinct(values.codes, values.categories.tolist())
+        try:
+            codes, found = sys.modules["pandas"].factorize(values)
+        except (TypeError, NotImplementedError) as error:
+            raise TypeError(f"each argument must be a string or a number ({error})") from None
+        return Distinct(codes, np.asarray(found, object).tolist())
+
+
+def pandas_cells(series: Any) -> Cells:
+    """A pandas column."""
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
+        return ArrayCells(series.values)
+    return PandasCells(series.array)

@@ -1,0 +1,84 @@
+"""Every decision of the typing step, which prediction then applies."""
+
+from functools import cached_property, lru_cache
+
+import attrs
+
+from covering_core.data.texts import GAPS, MEASUREMENT_GAPS, Vocabulary
+from covering_core.support.arrays import require
+
+NUMBER, CATEGORY, DATE, LEFT_OUT = KINDS = ("number", "category", "date", "left out")
+MISSING = ""
+"""The category of a missing cell, in a text column that had some in training."""
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Column:
+    """An input column."""
+
+    name: str
+    kind: str = NUMBER
+    categories: tuple[str, ...] = ()
+    """A text column's values, sorted. None of them is a gap, but for ``MISSING``."""
+    day_first: bool | None = None
+    """How training wrote dates such as 01/02/2024; None if it had none."""
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.categories)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Schema:
+    """How a table is read."""
+
+    columns: tuple[Column, ...]
+    named: bool = True
+    """Whether the names came from the data. If not, columns are matched by position."""
+    decimal: str = "."
+    grouped: bool = False
+    """Whether training parted thousands with the mark that is not ``decimal``."""
+    category_gaps: tuple[str, ...] = GAPS
+    """The spellings of a missing cell among text, in lower case."""
+    measurement_gaps: tuple[str, ...] = MEASUREMENT_GAPS
+    """The same among numbers and dates."""
+
+    @classmethod
+    def of_numbers(cls, width: int) -> "Schema":
+        """The schema of a plain matrix."""
+        return cls(columns=tuple(Column(name=name) for name in numbered_names(width)), named=False)
+
+    @cached_property
+    def positions(self) -> list[int]:
+        """Where the features are among the columns."""
+        return [at for at, column in enumerate(self.columns) if column.kind != LEFT_OUT]
+
+    @cached_property
+    def features(self) -> tuple[Column, ...]:
+        """The columns that are not left out."""
+        return tuple(self.columns[at] for at in self.positions)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The features' names."""
+        return tuple(column.name for column in self.features)
+
+    @cached_property
+    def all_numbers(self) -> bool:
+        return all(column.kind == NUMBER for column in self.features)
+
+    def validate(self) -> None:
+        """Raise ValueError if a schema read from a file is inconsistent."""
+        names = {column.name for column in self.columns}
+        require(self.features and len(names) == len(self.columns), "distinct columns")
+        require(self.decimal in (".", ","), "a decimal mark")
+        for column in self.columns:
+            require(column.kind in KINDS, "known kinds of column")
+            require(bool(column.categories) == (column.kind == CATEGORY), "categories for text")
+            require(len(set(column.categories)) == len(column.categories), "distinct categories")
+
+
+@lru_cache(maxsize=8)
+def numbered_names(count: int) -> tuple[str, ...]:
+    """Names for columns that have none."""
+    return tuple(f"column{number}" for number in range(1, count + 1))
