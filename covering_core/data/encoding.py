@@ -49,7 +49,8 @@ class Encoder:
     """For each encoded column, as in the next four: its feature."""
     roles: Ints
     details: Ints
-    """An indicator's category, or a class rate's row of ``class_sets``."""
+    """An indicator's category; a class rate's row of ``class_sets``; or the days in the periods by
+    which a time later than training is moved back, where 0 moves it to the latest."""
     offset: Floats
     scale: Floats
     lookups: Floats
@@ -127,10 +128,7 @@ class Encoder:
 
     def scaled(self, values: Floats, columns: Array) -> Floats:
         """Unscaled values of these encoded columns, scaled exactly as ``encode`` does."""
-        latest = np.where(
-            self.roles[columns] == Role.TIME, self.high[self.sources[columns]], np.inf
-        )
-        out = np.minimum(values, latest)
+        out = values.copy()
         kernels.scale_cells(out.ravel(), self.offset[columns], self.scale[columns], out.ravel())
         return out
 

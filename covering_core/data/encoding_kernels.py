@@ -24,7 +24,7 @@ class Plan(NamedTuple):
     """Each feature's first encoded column."""
     roles: Array
     arguments: Array
-    """An indicator's category, or where a column's entries start in ``lookups``."""
+    """An encoder's ``details``, or else where a column's entries start in ``lookups``."""
     lookups: Floats
     value_starts: Array
     """Where each feature's entries start in ``anomalous``."""
@@ -80,6 +80,14 @@ def _calendar(seconds: float, role: int) -> float:
 
 
 @kernel(inline=True)
+def _no_later(seconds: float, latest: float, period: int) -> float:
+    """A later time, moved back by whole periods, or else to the latest."""
+    if seconds <= latest or period == 0:
+        return min(seconds, latest)
+    return float(seconds - np.ceil((seconds - latest) / period) * period)
+
+
+@kernel(inline=True)
 def _write(
     plan: Plan, feature: int, column: int, cells: Floats, given: Floats, out: Floats
 ) -> None:
@@ -96,7 +104,7 @@ def _write(
             out[row, column] = given[row] != given[row]
     elif role == _TIME:
         for row in range(len(out)):
-            out[row, column] = min(cells[row], plan.high[feature])
+            out[row, column] = _no_later(cells[row], plan.high[feature], argument * DAY)
     elif _MONTH <= role <= _HOUR:
         for row in range(len(out)):
             out[row, column] = _calendar(cells[row], role)

@@ -162,15 +162,17 @@ def _read_column(
 def _holds_codes(cells: Cells) -> bool:
     """Whether the words among a column's numbers are values of their own, and not bad cells.
 
-    They are where they recur beside a few numbers (1, 2, 3+), or are many and like codes (V57).
+    They are where a few recur beside a few numbers (1, 2, 3+), or where they are many and look
+    like codes (V57).
     """
     filled = [(text_of(cell).strip(), count) for cell, count in _filled(cells)]
-    words = {text: count for text, count in filled if not numbers.looks_numeric(text)}
+    words = {text: count for text, count in filled if np.isnan(numbers.number_in(text, "."))}
     if not words or any(text.startswith("#") for text in words):  # a spreadsheet's errors
         return False
     if len(words) >= _FEW_NUMBERS and all(map(_CODE.fullmatch, words)):
         return True
-    return len(filled) - len(words) <= _FEW_NUMBERS and max(words.values()) > 1
+    few = max(len(filled) - len(words), len(words)) <= _FEW_NUMBERS
+    return few and max(words.values()) > 1 and not any("inf" in text.lower() for text in words)
 
 
 def _why_empty(cells: Cells) -> str:

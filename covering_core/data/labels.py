@@ -43,7 +43,7 @@ class Target:
         refuse_past(len(classes), MAX_CLASSES, "classes", "check that this is the target")
         return cls(codes.astype(np.int32, copy=False), classes, name)
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array | slice) -> Self:
         """The given rows, over the same classes."""
         return attrs.evolve(self, codes=self.codes[rows])
 

@@ -9,6 +9,7 @@ _NUMBER_LIKE = re.compile(
     r"\(?[-+−]?[$€£¥]? ?[-+]?[.,]?\d(?:[\d.,'’ \u00a0\u202f]*\d)?\.?(?:[eE][-+]?\d+)?"  # noqa: RUF001
     r"(?: ?[%$€£¥]| [a-zA-Z]{1,3})?\)?|[-+]?(?:inf|Inf|INF|Infinity|infinity)"
 )
+_VERSION = re.compile(r"(?![1-9]\d{0,2}(?:\.\d{3})+$)\d+(?:\.\d+){2,}")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _SPACERS = "'\u2019 \u00a0\u202f"
 OTHER_MARK = {".": ",", ",": "."}
@@ -25,7 +26,7 @@ _WRITTEN = {mark: _patterns(mark) for mark in OTHER_MARK}
 
 def looks_numeric(text: str) -> bool:
     """Whether a person would take this for a number, even if it cannot be read as one."""
-    return _NUMBER_LIKE.fullmatch(text) is not None
+    return bool(_NUMBER_LIKE.fullmatch(text)) and not _VERSION.fullmatch(text)
 
 
 def is_truth(text: str) -> bool:

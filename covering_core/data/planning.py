@@ -24,6 +24,9 @@ _EVIDENCE = 3.5
 _WELL_FILLED = 30
 """With this many rows a value, a cover can learn of single values, and so must tell them apart."""
 _FREQUENCY_BANDS = 8
+_SEASONAL_EVIDENCE = 2.0
+"""Twelve months are few trials, so that a higher bar could hardly be reached."""
+_PERIOD_DAYS = {Role.MONTH: 364, Role.WEEKDAY: 7, Role.HOUR: 1}
 _RARELY_NEW = 0.005
 """Where a smaller share of rows has a value of its own, an unseen value is an anomaly."""
 
@@ -43,14 +46,22 @@ class _Planned(NamedTuple):
 
 
 def fit_encoder(
-    table: Table, target: Target, scaling: str, threads: int = 1, *, part_values: bool = False
+    table: Table,
+    target: Target,
+    scaling: str,
+    threads: int = 1,
+    *,
+    for_regions: bool = False,
+    part_values: bool = False,
 ) -> Encoder:
     """Learn to encode a table that has rows.
 
-    With ``part_values``, no two values of a text column are encoded alike.
+    ``for_regions`` is for a cover whose regions hold only what is like the training rows in every
+    column at once. With ``part_values``, no two values of a text column are encoded alike.
     """
     low, high, gaps = _survey(table, threads)
-    sample = np.array(table.values[even_sample(len(table), _SUMMARY_ROWS)], np.float64)
+    sampled = even_sample(len(table), _SUMMARY_ROWS)
+    sample = np.array(table.values[sampled], np.float64)
     sample[0] = np.where(np.isnan(sample).all(axis=0), low, sample[0])
     summary = summarise(sample)
     fill, (offset, scale) = summary.median, offset_and_scale(scaling, summary, low, high)
@@ -62,7 +73,8 @@ def fit_encoder(
         else:
             planned = [_Planned(Role.NUMBER, offset[at], scale[at])]
             if column.kind == DATE:
-                planned = _plan_date(sample[:, at], low[at], high[at])
+                labels = target.take(sampled) if for_regions else None
+                planned = _plan_date(sample[:, at], low[at], high[at], labels)
             planned += [_Planned(Role.MISSING)] * bool(gaps[at])
         plans.append(planned)
     roles, offsets, scales, details, lookups = zip(
@@ -120,23 +132,46 @@ def _survey(table: Table, threads: int) -> tuple[Floats, Floats, Array]:
     return low, high, np.sum(gaps, axis=0)
 
 
-def _plan_date(sample: Floats, low: float, high: float) -> list[_Planned]:
+def _plan_date(sample: Floats, low: float, high: float, labels: Target | None) -> list[_Planned]:
     """The time itself, and each part of the calendar that varies.
 
     A month that no other year repeats only restates the time, and would mislead a year later.
+    Regions, for which ``labels`` are given, hold a later date only if it is moved back to one with
+    the same calendar. A year is a long way back, so they get months only where seasons matter.
     """
-    seconds = sample[~np.isnan(sample)]
-    months = np.unique(seconds.astype("M8[s]").astype("M8[M]").astype(np.int64))
-    years_of_each = np.unique(months % 12, return_counts=True)[1]
-    planned = [_Planned.spanning(Role.TIME, low, high)]
-    if len(years_of_each) > 1 and np.median(years_of_each) > 1:
-        planned.append(_Planned.spanning(Role.MONTH, 1, 12))
-    days = np.unique(seconds // DAY)
+    dated = ~np.isnan(sample)
+    seconds = sample[dated]
+    months, days = (
+        seconds.astype("M8[s]").astype("M8[M]").astype(np.int64),
+        np.unique(seconds // DAY),
+    )
+    years_of_each = np.unique(np.unique(months) % 12, return_counts=True)[1]
+    calendar = []
+    recurs = len(years_of_each) > 1 and np.median(years_of_each) > 1
+    if recurs and (labels is None or _seasons_matter(months, labels.take(dated))):
+        calendar.append(_Planned.spanning(Role.MONTH, 1, 12))
     if len(days) > 7 and np.ptp(days % 7):
-        planned.append(_Planned.spanning(Role.WEEKDAY, 0, 6))
+        calendar.append(_Planned.spanning(Role.WEEKDAY, 0, 6))
     if len(days) > 1 and np.ptp(seconds % DAY // 3600):
-        planned.append(_Planned.spanning(Role.HOUR, 0, 23))
-    return planned
+        calendar.append(_Planned.spanning(Role.HOUR, 0, 23))
+    period = _PERIOD_DAYS[calendar[0].role] if calendar and labels is not None else 0
+    return [_Planned.spanning(Role.TIME, low, high)._replace(detail=period), *calendar]
+
+
+def _seasons_matter(months: Array, labels: Target) -> bool:
+    """Whether a month departs from its year in the same way as it does in other years."""
+    years = np.unique(months // 12, return_inverse=True)[1]
+    for classes in class_rates.class_sets(len(labels.classes)):
+        hits = classes[labels.codes]
+        residuals = hits - (np.bincount(years, hits) / np.bincount(years))[years]
+        sums = np.bincount(years * 12 + months % 12, residuals, 12 * years.max() + 12).reshape(
+            -1, 12
+        )
+        agreement = (sums.sum(axis=0) ** 2 - (sums**2).sum(axis=0)).sum()
+        variance = 2 * ((sums**2).sum(axis=0) ** 2 - (sums**4).sum(axis=0)).sum()
+        if agreement > _SEASONAL_EVIDENCE * np.sqrt(max(variance, 1)):
+            return True
+    return False
 
 
 def _filled(values: Array, fill: float) -> Array:

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import polars as pl
 
-from covering_core.data.cells import ArrayCells, Cells, Distinct, seconds_of
+from covering_core.data.cells import ArrayCells, Cells, Distinct, row_of_each, seconds_of
 from covering_core.support.arrays import Array, Floats
 
 # For each frequency of a pandas period: numpy's unit, and how many of those it spans.
@@ -44,17 +44,15 @@ class PolarsCells(Cells):
         if self.storage == "numbers" and series.dtype.is_float():
             return ArrayCells(series.to_numpy()).distinct
         if series.dtype == pl.String:
-            # A fresh set of categories numbers the values from 0, in one pass.
-            series = series.cast(pl.Categorical(pl.Categories.random()))
-        values = series.drop_nulls().unique(maintain_order=False)
+            series = series.cast(pl.Categorical(pl.Categories.random()))  # numbered in one pass
         if series.dtype in (pl.Categorical, pl.Enum):
-            own = values.to_physical().to_numpy()
-            places = np.full(int(own.max(initial=0)) + 2, -1, np.int32)
-            places[own] = np.arange(len(own))
-            codes = places.take(series.to_physical().fill_null(len(places) - 1).to_numpy())
-        else:
-            values = values.sort()
-            codes = np.where(series.is_null(), -1, values.search_sorted(series).cast(pl.Int64))
+            own = (series.to_physical().cast(pl.Int32) + 1).fill_null(0).to_numpy()
+            rows = row_of_each(own)[1:]
+            used = rows >= 0
+            codes = np.append(-1, np.cumsum(used) - 1).take(own)
+            return Distinct(codes, self._series.gather(rows[used]).to_list())
+        values = series.drop_nulls().unique().sort()
+        codes = np.where(series.is_null(), -1, values.search_sorted(series).cast(pl.Int64))
         return Distinct(codes, values.to_list())
 
     def plain_numbers(self, mark: str) -> tuple[Floats, Array | slice]:

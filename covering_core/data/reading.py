@@ -181,8 +181,11 @@ class TableReader:
         if self._conventions.date_order:
             self.day_first[column.name] = DATE_ORDERS[self._conventions.date_order]
             return self.day_first[column.name]
-        proofs = (dates.order_proved_by(value) for value in found.values)
-        order = self.day_first.get(column.name, next((p for p in proofs if p is not None), None))
+        order = self.day_first.get(column.name)
+        if order is None:
+            proofs = np.array([dates.order_proved_by(value) for value in found.values], np.float64)
+            proved = proofs[~np.isnan(proofs)]
+            order = bool(proved.mean() >= 0.5) if proved.size else None
         if doubtful and order is None:
             order = column.day_first
         if doubtful and (order is None or column.day_first not in (None, order)):

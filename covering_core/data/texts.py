@@ -1,6 +1,7 @@
 """Text as people vary it: gaps, spellings of one category, and names of columns."""
 
 import datetime as dt
+import decimal
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -46,13 +47,13 @@ def text_of(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
 
 
-def _value_of(text: str) -> tuple[str, float] | None:
+def _value_of(text: str) -> tuple[str, object] | None:
     """The number or the date that a text spells."""
     if not text.strip(" +-.")[:1].isdigit():
         return None
     try:
-        return "number", float(text)
-    except ValueError:
+        return "number", decimal.Decimal(text)
+    except decimal.InvalidOperation:
         seconds = seconds_in(text, None)
     return None if np.isnan(seconds) else ("date", seconds)
 

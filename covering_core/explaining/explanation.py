@@ -9,8 +9,9 @@ from covering_core.data.table import Table
 from covering_core.explaining.departures import Departure, departures
 from covering_core.explaining.regions import region_for
 from covering_core.explaining.rules import Rule, describe_regions
-from covering_core.explaining.wording import rounded
+from covering_core.explaining.wording import ViewWording, rounded
 from covering_core.interfaces.capabilities import HasRegions
+from covering_core.interfaces.training import Role
 from covering_core.model.fitted import STATUSES, Model
 from covering_core.parts.contracts import call, checked
 from covering_core.support.arrays import Array, Floats
@@ -42,6 +43,8 @@ class Explanation:
     """The strategy's class shares from each column, if it weighs columns."""
     filled: tuple[str, ...]
     """The columns whose missing cell was filled in."""
+    later: dict[str, str]
+    """For each date that is later than training, the one that it counts as."""
     _covered: bool
 
     def __str__(self) -> str:
@@ -50,6 +53,10 @@ class Explanation:
         lines = [f"{answer} ({self.status}{sure}, novelty {rounded(self.novelty)})"]
         if self.filled:
             lines.append(f"Missing, and filled in: {', '.join(self.filled)}")
+        lines += [
+            f"{name} is later than training, and counts as {date}"
+            for name, date in self.later.items()
+        ]
         if self.vote:
             votes = [f"{label} {share:.0%}" for label, share in self.vote.items() if share >= 0.005]
             lines.append(f"Vote: {', '.join(votes[:_FEW])}")
@@ -88,6 +95,7 @@ class Explanation:
             "strategy": self.strategy,
             "evidence": self.evidence,
             "filled": list(self.filled),
+            "later": self.later,
         }
 
 
@@ -124,10 +132,23 @@ def explain_rows(model: Model, table: Table, reject_label: Any = None) -> list[E
                     for name, cell in zip(model.encoder.names, cells, strict=True)
                     if cell is None
                 ),
+                _later_dates(model, table.values[row], x[0]),
                 covered,
             )
         )
     return explanations
+
+
+def _later_dates(model: Model, values: Array, x: Floats) -> dict[str, str]:
+    encoder, wording = model.encoder, ViewWording.of(model, np.arange(len(x)))
+    times = (
+        (at, encoder.sources[at]) for at in np.flatnonzero(encoder.roles == Role.TIME).tolist()
+    )
+    return {
+        encoder.names[feature]: wording.position_text(at, x[at])
+        for at, feature in times
+        if values[feature] > encoder.high[feature]
+    }
 
 
 def _largest(values: Array) -> list[int]:

@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from covering_core.data.dates import DAY
 from covering_core.data.encoding import Encoder
 from covering_core.data.schema import CATEGORY, DATE
 from covering_core.explaining.regions import readable_regions
@@ -182,7 +183,12 @@ def _encoding_json(encoder: Encoder, feature: int) -> dict[str, Any]:
         return described
     parts = [{"part": role.name.lower(), **unit} for role, unit in zip(roles, units, strict=True)]
     calendar = [part for part in parts if part["part"] not in ("time", "missing")]
-    return described | {"latest": float(encoder.high[feature]), "calendar": calendar}
+    period = int(encoder.details[encoded[0]]) * DAY
+    return described | {
+        "latest": float(encoder.high[feature]),
+        "period": period,
+        "calendar": calendar,
+    }
 
 
 def describe_regions(model: Model, view: int, regions: Array) -> list[Rule]:

@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from covering_core.data.class_rates import class_sets
-from covering_core.data.dates import DAY, date_text
+from covering_core.data.dates import DAY, EARLIEST, LATEST, date_text
 from covering_core.data.encoding import Encoder
 from covering_core.data.schema import CATEGORY, MISSING
 from covering_core.interfaces.shapes import Bounds, Shape, Spans
@@ -199,11 +199,11 @@ def _calendar_phrase(name: str, role: Role, allowed: Spans) -> Iterable[str]:
 
 
 def _period(name: str, low: float, high: float, step: int) -> str:
-    first, last = np.ceil(low / step) * step, np.floor(high / step) * step
+    first, last = np.ceil(max(low, EARLIEST) / step) * step, min(high, LATEST) // step * step
     if first == last:
         return f"{name} = {date_text(first)}"
-    since = f"{date_text(first)} <= " if low > -LARGEST else ""
-    until = f" <= {date_text(last)}" if high < LARGEST else ""
+    since = f"{date_text(first)} <= " if low > EARLIEST else ""
+    until = f" <= {date_text(last)}" if high < LATEST else ""
     return f"{since}{name}{until}" if since or until else ""
 
 

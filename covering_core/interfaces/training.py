@@ -25,7 +25,7 @@ class Role(enum.IntEnum):
     FREQUENCY = 4
     """The rank of such a value, from the rarest to the commonest."""
     TIME = 5
-    """The date itself. One that is later than training counts as the latest."""
+    """The date itself. One that is later than training counts as a date at its end."""
     MONTH = 6
     WEEKDAY = 7
     HOUR = 8

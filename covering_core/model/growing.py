@@ -47,14 +47,15 @@ def _holds_its_rows(recipe: Recipe) -> bool:
 
 def encoder_for(recipe: Recipe, table: Table, target: Target, threads: int = 1) -> Encoder:
     """A table's encoder. For a tree of regions, it merges no rows that differ in their labels."""
-    encoder = fit_encoder(table, target, recipe.scaling, threads)
-    if not (_holds_its_rows(recipe) and np.isin(encoder.roles, LOOKED_UP).any()):
+    for_regions = _holds_its_rows(recipe)
+    encoder = fit_encoder(table, target, recipe.scaling, threads, for_regions=for_regions)
+    if not (for_regions and np.isin(encoder.roles, LOOKED_UP).any()):
         return encoder
     copies = first_copies(encoder.encode_all(table, threads).X)
     torn = np.flatnonzero(np.isin(copies, copies[target.codes != target.codes[copies]]))
     if np.array_equal(table.values[torn], table.values[copies[torn]], equal_nan=True):
         return encoder
-    return fit_encoder(table, target, recipe.scaling, threads, part_values=True)
+    return fit_encoder(table, target, recipe.scaling, threads, for_regions=True, part_values=True)
 
 
 def training_data(

@@ -70,6 +70,36 @@ def test_frames_with_text(client):
         clf.fit(lazy[["x"]], np.zeros(5))
 
 
+def test_a_bad_cell_is_named_by_its_partition_and_row(client):
+    frame = pd.DataFrame({"x": np.arange(3000) % 70 / 2, "y": np.arange(3000) % 2})
+    clf = CoveringClassifier("hsc").fit(frame[["x"]], frame["y"])
+    frame.loc[2200, "x"] = np.inf
+    lazy = dd.from_pandas(frame, npartitions=3)
+    with pytest.raises(InputError, match="partition 2: row 201 has infinity"):
+        clf.predict(lazy).compute()
+    with pytest.raises(InputError, match="partition 2, row 201 has infinity"):
+        clf.fit(lazy[["x"]], lazy["y"])
+
+
+def test_a_categorical_stays_one_when_partitions_hold_different_categories(client):
+    parts = [pd.DataFrame({"c": pd.Categorical([at, at + 1] * 200)}) for at in (1, 5)]
+    lazy = dd.from_map(lambda at: parts[at], [0, 1], meta=parts[0][:0], enforce_metadata=False)
+    clf = CoveringClassifier("hsc").fit(lazy, np.arange(800) % 2)
+    assert clf.model_.encoder.schema.columns[0].categories == ("1", "2", "5", "6")
+
+
+def test_each_file_is_read_by_its_own_decimal_mark_or_refused(client, covering, tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/a.csv").write_text("x;y\n" + "1,5;low\n2,5;low\n" * 200)
+    (tmp_path / "parts/b.csv").write_text("x;y\n" + "9.125;high\n8.5;high\n" * 200)
+    fit = "fit", "parts", "--target", "y", "--cover", "hsc", "-o", "m"
+    covering(*fit, "--scheduler", client.scheduler.address)
+    assert load(tmp_path / "m").model_.encoder.high.tolist() == [9.125]
+    (tmp_path / "parts/b.csv").write_text("x;y\n" + "9.125;high\n" * 400)
+    said = covering(*fit, "--scheduler", client.scheduler.address, status=2).stderr
+    assert "b.csv: line 2, column 'x': '9.125' could be a decimal or thousands" in said
+
+
 def test_a_killed_worker_changes_nothing(client, sorted_rows, tmp_path):
     mark = str(tmp_path / "killed")
 

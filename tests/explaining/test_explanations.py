@@ -15,10 +15,19 @@ def encode(encoding, row):
     for column, cell in zip(encoding, row, strict=True):
         if "categories" in column:
             point += [float(cell == category) for category in column["categories"]]
+        elif "values" in column:
+            point += column["values"].get(cell, column["other"])
         else:
+            value = cell.timestamp() if isinstance(cell, pd.Timestamp) else cell
+            value = column["fill"] if np.isnan(value) else value
             point.append(
-                ((column["fill"] if np.isnan(cell) else cell) - column["offset"]) / column["scale"]
+                (min(value, column.get("latest", value)) - column["offset"]) / column["scale"]
             )
+            for part in column.get("calendar", ()):
+                when = pd.Timestamp(value, unit="s")
+                number = {"month": when.month, "weekday": when.weekday(), "hour": when.hour}
+                point.append((number[part["part"]] - part["offset"]) / part["scale"])
+            point += [float(pd.isna(cell))] * column["missing"]
     return point
 
 
@@ -171,3 +180,30 @@ def test_the_same_cells_grow_again_from_the_consistent_subset(seed):
 def test_other_covers_have_no_consistent_subset():
     with pytest.raises(OptionError, match="no consistent subset"):
         CoveringClassifier("rhc").fit([[0], [1]], [0, 1]).consistent_subset()
+
+
+@pytest.mark.parametrize("cover", ["hsc", "rhc"])
+@pytest.mark.parametrize("signal", [0, 1])
+def test_trees_get_their_rows_right_and_their_rules_stay_exact_with_every_kind(cover, signal):
+    rng = np.random.default_rng(0)
+    shops = rng.integers(0, 60, 300)
+    frame = pd.DataFrame(
+        {
+            "shop": [f"s{shop}" for shop in shops],
+            "size": np.where(rng.random(300) < 0.2, np.nan, rng.integers(0, 3, 300)),
+            "day": np.datetime64("2024-01-01") + 40 * rng.integers(0, 20, 300),
+        }
+    ).drop_duplicates()
+    y = np.where(
+        rng.random(len(frame)) < 0.8 * signal,
+        shops[frame.index] % 2,
+        rng.integers(0, 2, len(frame)),
+    )
+    clf = CoveringClassifier(cover, None, "abstain").fit(frame, y)
+    assert clf.predict(frame).tolist() == y.tolist()
+    document = json.loads(json.dumps(clf.rules().to_json()))
+    assert [by_rules(document, row) for row in frame.itertuples(index=False)] == y.tolist()
+    if cover == "hsc":
+        for shop, why in zip(frame["shop"][:20], clf.explain(frame[:20]), strict=True):
+            named = re.findall(r"\bs\d+", conditions := " ".join(why.region.conditions))
+            assert not named or (shop in named) != ("shop is not" in conditions)

@@ -1,6 +1,7 @@
 from pathlib import Path
 from unittest import mock
 
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +9,9 @@ import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from covering_core import CoveringError, ModelFileError, load
+from covering_core import CoveringClassifier, CoveringError, ModelFileError, load
 from covering_core.storage import container
+from covering_core.storage.model_file import save_model
 
 KEPT = Path(__file__).parents[1] / "format_1"
 NAMES = ["forest", "hsc", "union", "rhc"]
@@ -51,6 +53,27 @@ def test_foreign_and_newer_files_and_missing_plugins_are_named(path, monkeypatch
         container.write(path, content, arrays)
     with pytest.raises(ModelFileError, match=r"format 99.*upgrade"):
         load(path)
+
+
+@pytest.mark.parametrize("harm", ["classes", "gains"])
+def test_a_class_held_twice_or_a_negative_gain_is_refused(path, harm):
+    load(KEPT / "forest.covering").save(path)
+    content, arrays, _ = container.read(path)
+    if harm == "classes":
+        content["classes"]["labels"][1] = content["classes"]["labels"][0]
+    else:
+        arrays = {key: -array if key.endswith(harm) else array for key, array in arrays.items()}
+    container.write(path, content, arrays)
+    with pytest.raises(ModelFileError, match=harm):
+        load(path)
+
+
+def test_long_lists_stay_out_of_the_header_which_has_a_limit(path):
+    clf = CoveringClassifier("hsc").fit([[f"v{at // 2}"] for at in range(40_000)], [0, 1] * 20_000)
+    origin = attrs.evolve(clf.model_.origin, skipped_rows=np.arange(10**6))
+    save_model(attrs.evolve(clf.model_, origin=origin), path)
+    assert int.from_bytes(path.read_bytes()[:8], "little") < 10_000
+    assert len(load(path).model_.encoder.schema.columns[0].categories) == 20_000
 
 
 def plain_values(content):

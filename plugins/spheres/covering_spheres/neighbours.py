@@ -58,10 +58,13 @@ class NeighbourIndex:
     rows: Array
     labels: Ints
     starts: Ints
+    ignored: Array
+    """The columns that add nothing to a distance, such as the time."""
 
     @classmethod
-    def of(cls, rows: Array, labels: Ints, context: Context) -> Self:
+    def of(cls, rows: Array, labels: Ints, ignored: Array, context: Context) -> Self:
         """Group the rows around a few of them, drawn at random."""
+        rows = _without(rows, ignored)
         balanced = int(tuning.GROUPS_PER_ROOT_ROW * len(rows) ** 0.5)
         n_groups = max(1, min(balanced, len(rows) // tuning.MIN_GROUP_ROWS))
         seeds = _as_blocks(rows[context.rng.choice(len(rows), n_groups, replace=False)])
@@ -75,7 +78,7 @@ class NeighbourIndex:
         sizes = np.bincount(groups)
         order = np.argsort(groups.astype(np.int16), kind="stable")
         starts = np.cumsum([0, *sizes[sizes > 0]], dtype=np.int32)
-        return cls(rows=rows[order], labels=labels[order], starts=starts)
+        return cls(rows=rows[order], labels=labels[order], starts=starts, ignored=ignored)
 
     @cached_property
     def _packed(self) -> _Packed:
@@ -93,7 +96,15 @@ class NeighbourIndex:
         squares, found = np.empty(len(Z)), np.empty(len(Z), np.int32)
         to_centres = np.empty(len(self._packed.centre_blocks) * LANES, np.float32)
         to_rows = np.empty(LANES, np.float32)
-        _search(Z, self._packed, leave_one_out, to_centres, to_rows, squares, found)
+        _search(
+            _without(Z, self.ignored),
+            self._packed,
+            leave_one_out,
+            to_centres,
+            to_rows,
+            squares,
+            found,
+        )
         labels = self.labels.take(found, mode="clip")
         return Neighbours(distances=np.sqrt(squares), labels=labels, rows=found)
 
@@ -103,6 +114,14 @@ class NeighbourIndex:
         require(rows.dtype == np.float32 and rows.shape[1:] == (n_columns,), "indexed rows")
         require(len(rows) and within(rows, -_LARGEST_VALUE, _LARGEST_VALUE), "finite indexed rows")
         require(is_offsets(starts, len(rows)) and np.diff(starts).all(), "groups of rows")
+        require(self.ignored.dtype.kind == "i" and within(self.ignored, 0, n_columns), "columns")
+
+
+def _without(Z: Array, ignored: Array) -> Array:
+    if ignored.size:
+        Z = Z.copy()
+        Z[:, ignored] = 0
+    return Z
 
 
 def rows_to_index(

@@ -111,7 +111,9 @@ def test_the_discriminant_matches_a_plain_solve():
 def test_the_neighbour_search_matches_a_scan_or_overestimates(seed, n_rows, width):
     rng = np.random.default_rng(seed)
     rows = rng.normal(size=(n_rows, width)).astype(np.float32)
-    index = NeighbourIndex.of(rows, np.arange(n_rows, dtype=np.int32), Context(rng))
+    index = NeighbourIndex.of(
+        rows, np.arange(n_rows, dtype=np.int32), np.empty(0, int), Context(rng)
+    )
     gaps = np.linalg.norm(rows[:20, None] - rows, axis=2)
     exact = np.where(gaps > 0, gaps, np.inf).min(axis=1)
     distances, found, _ = index.search(rows[:20], leave_one_out=True)

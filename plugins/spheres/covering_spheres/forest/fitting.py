@@ -12,6 +12,7 @@ from covering_core import (
     Floats,
     InputError,
     OutOfFold,
+    Role,
     TrainingData,
     Vote,
     require_memory,
@@ -63,7 +64,7 @@ def fit_forest(
     blend = calibration.blend_trees(
         [tree.votes for tree in trees], data.y[training.calibration_rows]
     )
-    index = _index_neighbours(training, trees, context)
+    index = _index_neighbours(training, trees, np.flatnonzero(data.roles == Role.TIME), context)
     calibrated = _calibrate(training, blend, index, options.coverage, context)
     forest = _assemble(training, trees, blend, index, calibrated)
     _ = forest.predictor  # laid out now, so that the first prediction is as quick as any
@@ -71,11 +72,11 @@ def fit_forest(
 
 
 def _index_neighbours(
-    training: TrainingSet, trees: list[BaggedTree], context: Context
+    training: TrainingSet, trees: list[BaggedTree], ignored: Array, context: Context
 ) -> NeighbourIndex:
     Z, y, model_size = training.Z, training.y, sum(tree.terms.size for tree in trees)
     rows = rows_to_index(training.distinct_rows, y, model_size, Z.shape[1], context)
-    return NeighbourIndex.of(Z[rows], y[rows], context)
+    return NeighbourIndex.of(Z[rows], y[rows], ignored, context)
 
 
 def _calibrate(

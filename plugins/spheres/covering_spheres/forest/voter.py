@@ -227,6 +227,8 @@ class Forest(Voter):
         Z = self.units.convert(x[None])
         tame = Z * ((self.envelope.low <= Z) & (self.envelope.high >= Z))
         (row,) = self.neighbours.rows[self.neighbours.search(tame).rows]
+        ignored = self.neighbours.ignored
+        row[ignored] = Z[0].clip(self.envelope.low, self.envelope.high)[ignored]
         return np.where(row == Z[0], x, self.units.offset + row * self.units.scale)
 
     def importances(self, n_columns: int) -> Floats:
@@ -241,7 +243,8 @@ class Forest(Voter):
     def migrate(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
         if version != 1:
             return super().migrate(fields, version)
-        return {_RENAMED_SINCE_VERSION_1.get(name, name): value for name, value in fields.items()}
+        fields = {_RENAMED_SINCE_VERSION_1.get(name, name): value for name, value in fields.items()}
+        return fields | {"neighbours": fields["neighbours"] | {"ignored": np.empty(0, np.int64)}}
 
     def validate(self, n_columns: int, n_classes: int) -> None:
         self.counts.validate(n_classes)
