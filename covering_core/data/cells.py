@@ -15,8 +15,6 @@ import numpy as np
 
 from covering_core.support.arrays import Array, Floats
 
-_HEAD = 4096
-
 Storage = Literal["numbers", "dates", "categories", "text", "unsupported"]
 """How a source stores a column. Text includes cells of mixed types."""
 
@@ -82,13 +80,6 @@ def is_null(value: object) -> bool:
         return value is None
     pandas = sys.modules.get("pandas")
     return (pandas is not None and value is pandas.NA) or bool(value != value)
-
-
-def row_of_each(codes: Array) -> Array:
-    """For each code up to the greatest, a row that has it, or -1."""
-    rows = np.full(int(codes.max(initial=0)) + 1, -1)
-    rows[codes] = np.arange(len(codes))
-    return rows
 
 
 def seconds_of(instants: Array) -> Floats:
@@ -164,24 +155,12 @@ class PandasCells(Cells):
         if values.dtype.name == "category" and len(values.categories) <= 2 * len(values) + 64:
             return Distinct(values.codes, values.categories.tolist())
         try:
-            codes, found = _factorize(
+            codes, found = sys.modules["pandas"].factorize(
                 np.asarray(values) if values.dtype.name == "object" else values
             )
         except (TypeError, NotImplementedError) as error:
             raise TypeError(f"each argument must be a string or a number ({error})") from None
         return Distinct(codes, np.asarray(found, object).tolist())
-
-
-def _factorize(values: Any) -> tuple[Array, Any]:
-    """pandas' own, but quicker where many cells are the same object, as its readers make them."""
-    factorize = sys.modules["pandas"].factorize
-    if isinstance(values, np.ndarray) and len(values) > 2 * _HEAD:
-        identities = np.frombuffer(values.tobytes(), np.intp)
-        if len(np.unique(identities[:_HEAD])) < 0.9 * _HEAD:
-            objects = factorize(identities // 16)[0]  # the low bits of an address hash badly
-            codes, found = factorize(values[row_of_each(objects)])
-            return codes.take(objects), found
-    return factorize(values)  # type: ignore[no-any-return]
 
 
 def pandas_cells(series: Any) -> Cells:

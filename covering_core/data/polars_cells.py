@@ -5,7 +5,7 @@ import json
 import numpy as np
 import polars as pl
 
-from covering_core.data.cells import ArrayCells, Cells, Distinct, row_of_each, seconds_of
+from covering_core.data.cells import ArrayCells, Cells, Distinct, seconds_of
 from covering_core.support.arrays import Array, Floats
 
 # For each frequency of a pandas period: numpy's unit, and how many of those it spans.
@@ -23,7 +23,7 @@ class PolarsCells(Cells):
             self.storage = "numbers"
         elif dtype in (pl.Date, pl.Datetime):
             self.storage = "dates"
-        elif dtype in (pl.Categorical, pl.Enum):
+        elif isinstance(dtype, pl.Categorical | pl.Enum):
             self.storage = "categories"
         else:
             self.storage = "text" if dtype in (pl.String, pl.Time) else "unsupported"
@@ -45,10 +45,11 @@ class PolarsCells(Cells):
             return ArrayCells(series.to_numpy()).distinct
         if series.dtype == pl.String:
             series = series.cast(pl.Categorical(pl.Categories.random()))  # numbered in one pass
-        if series.dtype in (pl.Categorical, pl.Enum):
+        if isinstance(series.dtype, pl.Categorical | pl.Enum):
             own = (series.to_physical().cast(pl.Int32) + 1).fill_null(0).to_numpy()
-            rows = row_of_each(own)[1:]
-            used = rows >= 0
+            rows = np.full(int(own.max(initial=0)) + 1, -1)
+            rows[own] = np.arange(len(own))
+            rows, used = rows[1:], rows[1:] >= 0
             codes = np.append(-1, np.cumsum(used) - 1).take(own)
             return Distinct(codes, self._series.gather(rows[used]).to_list())
         values = series.drop_nulls().unique().sort()
