@@ -1,12 +1,12 @@
 """Running serial kernels side by side."""
 
-import os
 import threading
 from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, TypeVar
 
 from covering_core.support.errors import OptionError
+from covering_core.support.limits import available_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,8 +23,7 @@ def thread_count(jobs: int | None) -> int:
         raise OptionError(f"the number of jobs must be a whole number other than 0, got {jobs!r}")
     if jobs > 0:
         return int(jobs)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, (cores or 1) + 1 + jobs)
+    return max(1, available_cores() + 1 + jobs)
 
 
 def run_each(
