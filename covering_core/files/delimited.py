@@ -1,117 +1,101 @@
-"""CSV and its relatives: from text to records."""
+"""CSV and its relatives. polars splits the chunks that are regular, and ``csv`` the others."""
 
 import csv
 import io
 import itertools
-import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import TextIO
 
 import numpy as np
 import polars as pl
 
-from covering_core.files.layout import Records, table_of
-from covering_core.files.source import ReadOptions, Source
-from covering_core.support.errors import InputError, OptionError
+from covering_core.files.dialect import BLANKS, blanks_to_tabs, find_delimiter
+from covering_core.files.layout import Layout, find_layout
+from covering_core.files.lines import chunks_of
+from covering_core.files.source import Batch, ReadOptions, Source
+from covering_core.support.errors import InputError
 from covering_core.support.limits import MAX_LINE_BYTES
 from covering_core.support.messages import Setting
-
-BLANKS = " "
-_NAMED = {"tab": "\t", "\\t": "\t", "space": BLANKS, "blanks": BLANKS, "whitespace": BLANKS}
-_WORD = r'"[^"]*"|[^ \t]+'
-_CHUNK_CHARACTERS = 1 << 21
 
 
 def read_delimited(text: TextIO, options: ReadOptions) -> Source:
     """Open separated values."""
+    csv.field_size_limit(MAX_LINE_BYTES)
     chunks = chunks_of(text)
     first = next(chunks, "")
-    if "\0" in first:
-        raise InputError(
-            "this is not a text table; say what it is with ",
-            Setting("format"),
-            " or ",
-            Setting("encoding"),
-        )
-    delimiter = _NAMED.get(options.delimiter or "", options.delimiter) or _find_delimiter(first)
-    if len(delimiter) != 1 or delimiter in '"\n\r':
-        raise OptionError(
-            Setting("delimiter"), f" must be one character, tab or blanks, got {delimiter!r}"
-        )
-    return table_of(_records(itertools.chain([first], chunks), delimiter), options, "line")
+    if (at := first.find("\0")) >= 0:
+        line = first.count("\n", 0, at) + 1
+        problem = f"this is not a text table, as line {line} holds a NUL; say what it is with "
+        raise InputError(problem, Setting("format"), " or ", Setting("encoding"))
+    delimiter = find_delimiter(first, options.delimiter)
+    if delimiter == BLANKS:
+        first, chunks, delimiter = blanks_to_tabs(first), map(blanks_to_tabs, chunks), "\t"
+    layout = find_layout(_records(first, None, delimiter, 1), options, "line")
+    return layout.source(_batches(itertools.chain([first], chunks), delimiter, layout))
 
 
-def chunks_of(text: TextIO) -> Iterator[str]:
-    """Whole lines, a few megabytes at a time."""
-    mark = "\ufeff"
-    while chunk := text.read(_CHUNK_CHARACTERS):
-        chunk += text.readline(MAX_LINE_BYTES + 1)
-        if len(chunk) - chunk.rfind("\n", 0, -1) - 2 > MAX_LINE_BYTES:
-            raise InputError(f"a line is longer than the limit of {MAX_LINE_BYTES:,} characters")
-        yield chunk.removeprefix(mark)
-        mark = ""
-
-
-def _find_delimiter(chunk: str) -> str:
-    """The separator that gives the most lines the same number of cells."""
-    lines = [line for line in chunk[: 1 << 19].split("\n", 200)[:200] if line.strip()]
-    unquoted = [re.sub(r'"[^"]*"', "q", line) for line in lines]
-
-    def agreement(delimiter: str) -> float:
-        if delimiter == BLANKS:
-            counts = [len(line.split()) - 1 for line in unquoted]
-        else:
-            counts = [line.count(delimiter) for line in unquoted]
-        commonest = Counter(filter(None, counts)).most_common(1)
-        return commonest[0][1] / len(counts) if commonest else 0.0
-
-    # The comma comes last because it also marks decimals.
-    best = max(";\t|,", key=agreement)
-    if agreement(best) == 0 and not any(re.search(r"\d\s+[-+.]?\d", line) for line in unquoted):
-        return BLANKS if agreement(BLANKS) == 1 else ","
-    aligned = best == "\t" and agreement(BLANKS) == 1
-    if (aligned or agreement(best) < 0.5) and agreement(BLANKS) > agreement(best):
-        return BLANKS
-    return best
-
-
-def _records(chunks: Iterator[str], delimiter: str) -> Iterator[Records]:
+def _batches(chunks: Iterator[str], delimiter: str, layout: Layout) -> Iterator[Batch]:
     line = 1
     for chunk in chunks:
-        if '"' in chunk and delimiter != BLANKS:
-            records, line = _quoted_records(chunk, chunks, delimiter, line)
-            yield records
-            continue
-        lines = pl.Series([chunk.removesuffix("\n")]).str.split("\n").explode()
-        if delimiter == BLANKS:
-            cells = lines.str.extract_all(_WORD).list.eval(pl.element().str.strip_chars('"'))
+        if regular := _split_regular(chunk, delimiter, layout, line):
+            batch, line = regular
         else:
-            cells = lines.str.split(delimiter)
-        yield Records(cells, np.arange(line, line + len(cells)))
-        line += len(cells)
+            records = list(_records(chunk, chunks, delimiter, line))
+            places, columns = layout.columns(each for each in records if each[0] >= layout.start)
+            batch = Batch(pl.DataFrame(columns, dict.fromkeys(columns, pl.String)), places)
+            line = records[-1][0] + 1 + "".join(records[-1][1]).count("\n")
+        yield Batch(batch.cells.select(pl.all().str.strip_chars()), batch.places)
 
 
-def _quoted_records(
-    chunk: str, later: Iterator[str], delimiter: str, line: int
-) -> tuple[Records, int]:
-    """Parse a chunk that has quotes, reading on while a quoted cell is open at its end."""
-    csv.field_size_limit(MAX_LINE_BYTES)
-    at_hand, rows, places = chunk.count("\n") + (not chunk.endswith("\n")), [], []
-    unclosed = False
+def _split_regular(
+    chunk: str, delimiter: str, layout: Layout, line: int
+) -> tuple[Batch, int] | None:
+    """A chunk's rows and the next line, if each line is empty or one strictly quoted, full row.
+
+    polars pads short rows and is undefined on stray quotes, so both are ruled out here.
+    """
+    mark, quoted = rf"\x{ord(delimiter):02x}", '"' in chunk
+    strict = rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"{mark}\n]*)[{mark}\n])*\z'
+    if not delimiter.isascii() or (quoted and not pl.Series([chunk]).str.contains(strict).item()):
+        return None
+    # Without a header of our own, polars would take a first cell such as x^2 for compressed data.
+    data = f"{delimiter.join(map(str, range(layout.width)))}\n{chunk}".encode()
+    try:
+        cells = pl.read_csv(
+            data, separator=delimiter, infer_schema=False, empty_string_is_null=False
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    codes = np.frombuffer(data, np.uint8)
+    filled = np.diff(np.flatnonzero(codes == ord("\n"))) > 1
+    separators = np.count_nonzero(codes == ord(delimiter))
+    if quoted:
+        separators -= sum(cells.select(pl.all().str.count_matches(mark).sum()).row(0))
+    used, spare = cells[:, : len(layout.names)], cells[:, len(layout.names) :]
+    if separators != (filled.sum() + 1) * (layout.width - 1) or any((c != "").any() for c in spare):
+        return None
+    used.columns = list(layout.names)
+    filled[: max(layout.start - line, 0)] = False
+    return Batch(used.filter(filled), line + np.flatnonzero(filled)), line + len(filled)
+
+
+def _records(
+    chunk: str, later: Iterator[str] | None, delimiter: str, line: int
+) -> Iterator[tuple[int, list[str]]]:
+    """A chunk's records and their first lines, reading ``later`` while a quote stays open."""
+    at_hand = chunk.count("\n")
 
     def lines() -> Iterator[str]:
-        nonlocal at_hand, unclosed
+        nonlocal at_hand
         yield from io.StringIO(chunk)
+        if later is None:
+            return
         for more in later:
-            at_hand += more.count("\n") + (not more.endswith("\n"))
+            at_hand += more.count("\n")
             yield from io.StringIO(more)
-        unclosed = True
+        raise InputError(f"line {place} opens a quote that is never closed")
 
     reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True)
     while reader.line_num < at_hand:
-        places.append(line + reader.line_num)
-        rows.append(next(reader))
-    if unclosed:
-        raise InputError(f"line {places[-1]} opens a quote that is never closed")
-    return Records.of(rows, places), line + at_hand
+        place = line + reader.line_num
+        yield place, next(reader)

@@ -78,7 +78,8 @@ def read_labelled(source: Source, roles: Roles) -> Labelled:
     batch = source.read_all()
     if not len(batch.places):
         raise InputError("there are no rows to fit on")
-    hints, cells = hints_for(source, roles, len(batch.places)), polars_cells(batch.cells[name])
+    hints = hints_for(source, roles, len(batch.places))
+    cells = polars_cells(source.series(batch, name))
     target, labelled = read_labels(
         cells, name, verbatim=name in hints.categorical, typed=source.typed
     )

@@ -24,8 +24,8 @@ class Expected:
 
 
 def expecting(options: ReadOptions, expected: Expected) -> ReadOptions:
-    """Read options that know the model's column names."""
-    return attrs.evolve(options, expected=(*options.expected, *expected.schema.names))
+    """Read options that know the model's columns."""
+    return attrs.evolve(options, schema=expected.schema)
 
 
 def feature_columns(

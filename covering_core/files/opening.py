@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import functools
 import gzip
 import io
 import sys
@@ -11,15 +12,21 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import attrs
+import polars as pl
 
 from covering_core.data.reading import Conventions
-from covering_core.files import formats
+from covering_core.files.arff import read_arff
 from covering_core.files.delimited import read_delimited
+from covering_core.files.libsvm import read_libsvm
+from covering_core.files.margins import less_margins
+from covering_core.files.parquet import read_parquet
 from covering_core.files.paths import files_in
-from covering_core.files.source import ReadOptions, Source
+from covering_core.files.samples import load_sample
+from covering_core.files.source import Batch, ReadOptions, Source, numbered
+from covering_core.files.workbook import read_workbook
 from covering_core.support.errors import InputError, OptionError
 from covering_core.support.limits import MAX_COLUMNS, refuse_past
-from covering_core.support.messages import Setting, listing
+from covering_core.support.messages import Setting, listing, no_notices
 
 FORMATS = ("csv", "parquet", "xlsx", "arff", "libsvm")
 _SUFFIXES = {".arff": "arff", ".libsvm": "libsvm", ".svm": "libsvm", ".svmlight": "libsvm"}
@@ -29,7 +36,14 @@ _HEAD_BYTES = 1 << 18
 
 @contextlib.contextmanager
 def open_source(data: str, options: ReadOptions) -> Iterator[Source]:
-    """Open a file, ``-`` for standard input, or ``sample:NAME``."""
+    """Open a file, ``-`` for standard input, or ``sample:NAME``, for its rows of data."""
+    with open_records(data, options) as source:
+        yield less_margins(source)
+
+
+@contextlib.contextmanager
+def open_records(data: str, options: ReadOptions) -> Iterator[Source]:
+    """Open the same, with all that stands below the header."""
     if options.format not in (None, *FORMATS):
         raise OptionError(f"there is no format {options.format!r}; choose from {listing(FORMATS)}")
     conventions = Conventions(decimal=options.decimal, date_order=options.date_order)
@@ -37,7 +51,8 @@ def open_source(data: str, options: ReadOptions) -> Iterator[Source]:
         with contextlib.ExitStack() as stack:
             source = _open(data, options, stack)
             refuse_past(len(source.names), MAX_COLUMNS, "columns", "leave some out")
-            yield attrs.evolve(source, conventions=conventions)
+            reread = functools.partial(_batches, data, options) if _is_file(data) else None
+            yield attrs.evolve(source, conventions=conventions, reread=reread)
     except UnicodeDecodeError as error:
         raise InputError(
             f"{data} is not {error.encoding} text throughout; name its encoding, such as ",
@@ -47,9 +62,19 @@ def open_source(data: str, options: ReadOptions) -> Iterator[Source]:
         raise InputError(f"{data} is cut short or damaged: {error}") from error
 
 
+def _batches(data: str, options: ReadOptions) -> Iterator[Batch]:
+    with no_notices(), open_records(data, options) as source:
+        yield from source.batches
+
+
+def _is_file(data: str) -> bool:
+    return data != "-" and Path(data).is_file()
+
+
 def _open(data: str, options: ReadOptions, stack: contextlib.ExitStack) -> Source:
     if data.startswith("sample:"):
-        return formats.read_sample(data.removeprefix("sample:"))
+        frame = pl.DataFrame(load_sample(data.removeprefix("sample:")))
+        return Source(tuple(frame.columns), numbered(iter([frame])), target="class", typed=True)
     path = Path(data)
     if data != "-" and files_in(data) != [data]:
         raise InputError(
@@ -59,20 +84,20 @@ def _open(data: str, options: ReadOptions, stack: contextlib.ExitStack) -> Sourc
         )
     raw = sys.stdin.buffer if data == "-" else stack.enter_context(path.open("rb"))
     head, stream = _peek(raw)
-    plain_file = data != "-" and path.is_file()
+    plain_file = _is_file(data)
     if head.startswith(b"\x1f\x8b"):
         (head, stream), plain_file = _peek(gzip.GzipFile(fileobj=stream)), False
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     kind = options.format or _SIGNATURES.get(head[:4]) or _SUFFIXES.get(suffix, "csv")
     if kind == "parquet":
-        return formats.read_parquet(path if plain_file else io.BytesIO(stream.read()))
+        return read_parquet(path if plain_file else io.BytesIO(stream.read()))
     if kind == "xlsx":
-        return formats.read_workbook(io.BytesIO(stream.read()), options)
+        return read_workbook(io.BytesIO(stream.read()), options)
     try:
         text = io.TextIOWrapper(stream, options.encoding or _encoding_of(head))
     except LookupError as error:
         raise OptionError(Setting("encoding"), f": {error}") from error
-    readers = {"csv": read_delimited, "arff": formats.read_arff, "libsvm": formats.read_libsvm}
+    readers = {"csv": read_delimited, "arff": read_arff, "libsvm": read_libsvm}
     return readers[kind](text, options)
 
 

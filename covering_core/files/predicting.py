@@ -11,8 +11,9 @@ from covering_core.data.polars_cells import polars_cells
 from covering_core.data.reading import TableReader
 from covering_core.data.table import Table
 from covering_core.files.labelled import labelled_rows
+from covering_core.files.margins import less_margins
 from covering_core.files.matching import Expected, expecting, feature_columns
-from covering_core.files.opening import open_source
+from covering_core.files.opening import open_records, open_source
 from covering_core.files.source import Batch, ReadOptions, Source
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
@@ -22,12 +23,23 @@ from covering_core.support.messages import Setting
 def read_batches(
     expected: Expected, data: str, options: ReadOptions, ignore: Sequence[str], keep: Sequence[str]
 ) -> Iterator[tuple[Table, list[pl.Series]]]:
-    """A file's features and kept columns, in order and in bounded batches; at least one."""
-    with open_source(data, expecting(options, expected)) as source:
+    """A file's features and kept columns, in order and in bounded batches; at least one.
+
+    No record that the schema can read is left out.
+    """
+    with open_records(data, expecting(options, expected)) as source:
         kept = list(dict.fromkeys(map(source.column, keep)))
-        _, read = _feature_reader(source, expected, ignore, source.target)
-        for batch in source.at_least_one_batch():
-            yield read(batch), [batch.cells[name] for name in kept]
+        columns, read = _feature_reader(source, expected, ignore, source.target)
+
+        def try_reading(batch: Batch) -> Table | None:
+            reader = TableReader(expected.schema, source.conventions)
+            try:
+                return reader.read(source.raw_table(batch, columns), range(len(columns)))
+            except InputError:
+                return None
+
+        for batch in less_margins(source, try_reading).at_least_one_batch():
+            yield read(batch), [source.series(batch, name) for name in kept]
 
 
 def read_row(
@@ -51,7 +63,8 @@ def read_points(
         batch, target = source.read_all(), source.target or expected.target
     if target not in source.names or target in columns:
         return read(batch), None
-    return read(batch), known_labels(polars_cells(batch.cells[target]), expected.classes)[0]
+    labels = polars_cells(source.series(batch, target))
+    return read(batch), known_labels(labels, expected.classes)[0]
 
 
 def read_test_table(
@@ -69,7 +82,7 @@ def read_test_table(
         name = source.column(target)
         _, read = _feature_reader(source, expected, ignore, name)
         batch = source.read_all()
-    codes, classes = known_labels(polars_cells(batch.cells[name]), expected.classes)
+    codes, classes = known_labels(polars_cells(source.series(batch, name)), expected.classes)
     if not (codes >= 0).any():
         raise InputError(f"there are no rows with a label in {name!r} to evaluate on")
     return read(labelled_rows(source, batch, name, codes >= 0)), codes[codes >= 0], classes

@@ -1,6 +1,7 @@
 """What every format's reader gives: named columns of cells, a batch at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import attrs
@@ -9,8 +10,10 @@ import polars as pl
 
 from covering_core.data.polars_cells import polars_cells
 from covering_core.data.reading import Conventions
+from covering_core.data.schema import Schema
 from covering_core.data.table import RawTable
-from covering_core.data.texts import match_texts
+from covering_core.data.texts import folded, match_texts
+from covering_core.files.series import narrowed
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
 from covering_core.support.limits import require_memory
@@ -32,6 +35,14 @@ class ReadOptions:
     sheet: str | None = None
     expected: tuple[str, ...] = ()
     """Column names that the caller will look for. A row that has them is a header."""
+    schema: Schema | None = None
+    """The model's, if the file is read for one. Its names are expected too."""
+
+    @cached_property
+    def known_values(self) -> frozenset[str]:
+        """The model's categories, folded. A row that has them is data."""
+        features = self.schema.features if self.schema else ()
+        return frozenset(folded(text) for column in features for text in column.categories)
 
 
 class Batch(NamedTuple):
@@ -42,7 +53,9 @@ class Batch(NamedTuple):
     """Each row's line or row number, for messages."""
 
     def take(self, rows: Array) -> "Batch":
-        return Batch(self.cells[rows], self.places[rows])
+        cells = self.cells[rows]
+        mixed = [narrowed(cells[name]) for name, kind in cells.schema.items() if kind == pl.Object]
+        return Batch(cells.with_columns(mixed) if mixed else cells, self.places[rows])
 
 
 @attrs.frozen
@@ -64,6 +77,12 @@ class Source:
     """The target, where the format names one."""
     declared_text: frozenset[str] = frozenset()
     """Columns that the format declares to be categories."""
+    has_margins: bool = False
+    """Whether people lay the format out, so that not every record need be a row."""
+    unusable: Mapping[str, str] = attrs.Factory(dict)
+    """Columns that are an error to use, and why."""
+    reread: Callable[[], Iterator[Batch]] | None = None
+    """Gives the batches again, unless they came through a pipe."""
 
     def at_least_one_batch(self) -> Iterator[Batch]:
         """The batches, or an empty one if there are none."""
@@ -86,11 +105,17 @@ class Source:
         cells, places = zip(*batches, strict=True)
         return Batch(pl.concat(cells), np.concatenate(places))
 
+    def series(self, batch: Batch, name: str) -> pl.Series:
+        """A column of a batch."""
+        if name in self.unusable:
+            raise InputError(self.unusable[name])
+        return batch.cells[name]
+
     def raw_table(self, batch: Batch, names: Sequence[str]) -> RawTable:
         """Some columns of a batch, for the typing step."""
         return RawTable(
             names=names,
-            column=lambda at: polars_cells(batch.cells[names[at]]),
+            column=lambda at: polars_cells(self.series(batch, names[at])),
             n_rows=len(batch.places),
             named=self.named,
             place=lambda row: self.where(int(batch.places[row])),
@@ -110,3 +135,12 @@ class Source:
             f"there is no column {given!r}; the data has {known}. "
             f"Give a name, a position from 1 to {len(self.names)}, or 'last'"
         )
+
+
+def numbered(frames: Iterator[pl.DataFrame]) -> Iterator[Batch]:
+    """Frames as batches whose rows count from 1."""
+    start = 1
+    for frame in frames:
+        cells = frame.with_columns(pl.selectors.string().str.strip_chars())
+        yield Batch(cells, np.arange(start, start + len(frame)))
+        start += len(frame)

@@ -1,15 +1,17 @@
 """Predictions as CSV or Parquet, a batch at a time."""
 
+import io
+import itertools
 import sys
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
-from covering_core.support.atomic import replacing
-from covering_core.support.errors import OptionError
+from covering_core.files.series import as_text
+from covering_core.support.atomic import replacing, scratch_beside
+from covering_core.support.errors import InputError, OptionError
 
 # A lone sign and a signed number are text and a number to a spreadsheet, not formulas.
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
@@ -24,7 +26,7 @@ def write_frames(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
         raise OptionError(f"predictions are written as .csv or .parquet, not as {path.suffix}")
     with replacing(path) as stream:
         if path.suffix.lower() in (".parquet", ".pq"):
-            return _write_parquet(frames, stream, path.parent)
+            return _write_parquet(frames, stream, path)
         _write_csv(frames, stream, "\t" if path.suffix.lower() == ".tsv" else ",")
 
 
@@ -33,7 +35,7 @@ def _inert(column: pl.Series) -> pl.Series:
         return column.cast(pl.String).str.to_titlecase()  # as Python's labels were typed
     if column.dtype.is_numeric():
         return column
-    text = column.cast(pl.String)
+    text = as_text(column)
     runs = (text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)).fill_null(False)
     text = ("'" + text).zip_with(runs, text) if runs.any() else text
     return text.replace("", None).alias(column.name)
@@ -47,11 +49,22 @@ def _write_csv(frames: Iterable[pl.DataFrame], stream: BinaryIO, separator: str 
     stream.flush()
 
 
-def _write_parquet(frames: Iterable[pl.DataFrame], stream: BinaryIO, folder: Path) -> None:
+def _write_parquet(frames: Iterable[pl.DataFrame], stream: BinaryIO, path: Path) -> None:
     """polars cannot append to a file, so batches wait on disk and are then streamed into one."""
-    with tempfile.TemporaryDirectory(prefix=".covering-", dir=folder) as waiting:
-        parts = []
+    with scratch_beside(path) as waiting:
+        waiting.mkdir()
+        parts, kinds = [], []
         for number, frame in enumerate(frames):
-            parts.append(Path(waiting, f"{number}.parquet"))
-            frame.write_parquet(parts[-1], compression="lz4", statistics=False)
-        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(stream)
+            plain = pl.DataFrame([as_text(c) if c.dtype == pl.Object else c for c in frame])
+            plain.write_parquet(content := io.BytesIO(), compression="lz4", statistics=False)
+            parts.append(waiting / f"{number}.parquet")
+            parts[-1].write_bytes(content.getbuffer())
+            kinds.append(plain.schema)
+        scans = [
+            pl.scan_parquet([part for _, part in run], glob=False, hive_partitioning=False)
+            for _, run in itertools.groupby(zip(kinds, parts, strict=True), lambda pair: pair[0])
+        ]
+        try:
+            pl.concat(scans, how="vertical_relaxed").sink_parquet(stream)
+        except (pl.exceptions.PolarsError, OSError) as error:
+            raise InputError(f"cannot write {path}: {str(error).splitlines()[0]}") from error

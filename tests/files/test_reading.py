@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from covering_core import CoveringClassifier, CoveringError, InputError
-from covering_core.files import delimited
+from covering_core.files import lines
 from covering_core.files.labelled import Roles, read_labelled
 from covering_core.files.opening import open_source
 from covering_core.files.source import ReadOptions
@@ -191,7 +191,7 @@ def test_identifiers_are_left_out_with_a_reason(read, caplog):
 
 
 def test_a_quoted_cell_may_span_chunks(read, monkeypatch):
-    monkeypatch.setattr(delimited, "_CHUNK_CHARACTERS", 32)
+    monkeypatch.setattr(lines, "_CHUNK_CHARACTERS", 32)
     assert (
         cells(read("t,kind\n" + '"one\ntwo",a\nplain,b\n' * 20, delimiter=","))
         == [["one\ntwo", "a"], ["plain", "b"]] * 20
