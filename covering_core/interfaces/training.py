@@ -44,6 +44,7 @@ class TrainingData:
     """The input column that each encoded column came from, ascending."""
     roles: Ints
     """Each encoded column's ``Role``."""
+    weights: Floats | None = None
 
     @property
     def is_category(self) -> Bools:
@@ -54,6 +55,14 @@ class TrainingData:
     def n_inputs(self) -> int:
         """The number of input columns."""
         return len(np.unique(self.sources))
+
+    def folds(self, count: int, rng: np.random.Generator) -> Array:
+        """A random fold for each row. Each class is spread evenly over them."""
+        order = rng.permutation(len(self.y))
+        labels = self.y[order].astype(np.int16)  # which numpy sorts in one pass
+        folds = np.empty(len(order), np.int8)
+        folds[order[np.argsort(labels, kind="stable")]] = np.arange(len(order)) % count
+        return folds
 
     def with_rows(self, rows: Array) -> Self:
         """These rows alone."""

@@ -1,13 +1,16 @@
-"""Sixteen float32 values that a kernel treats as one number.
+"""Vectors of float32 that a kernel treats as one number.
 
-Most nodes have a handful of rows. Loops that short are beyond the auto-vectoriser, so this module
-gives numba LLVM's own vector type, which compiles to the widest instructions that a processor has.
-Arithmetic works lane by lane, and a scalar stands for itself in every lane.
+Loops over a handful of rows, and look-ups in a small table, are beyond the auto-vectoriser. So
+this module gives numba LLVM's own vector type, which compiles to the widest instructions that a
+processor has. Arithmetic works lane by lane, and a scalar stands for itself in every lane.
+
+A vector has ``LANES`` lanes. A *wide* one has ``WIDE``: several registers that share the work of
+reading a tree. A *quad* is four neighbouring floats, such as one bin of a histogram.
 """
 
 import itertools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, cast
 
 import numpy as np
@@ -18,56 +21,65 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from covering_core import Array
 
-LANES = 16
+QUAD, LANES, WIDE = 4, 16, 64
 MASK_BITS = 64
 """The most rows whose answers to a test fit in one word."""
+_INT = ir.IntType(32)
 _numbers = itertools.count()
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 as_int = cast(Callable[[Any], int], np.int64)
 """Widens a number in a kernel. It also keeps numba from compiling again for each literal."""
 
 
-def vectors_for(n_values: Any) -> Any:
+def vectors_for(n_values: Any, width: int = LANES) -> Any:
     """How many vectors hold this many values."""
-    return -(-n_values // LANES)
+    return -(-n_values // width)
 
 
-def aligned_zeros(n_values: int) -> Array:
+def aligned_zeros(*shape: int) -> Array:
     """Float32 zeros that start on a cache line, which is one vector long."""
-    padded = np.zeros(n_values + LANES, np.float32)
-    return padded[-padded.ctypes.data // padded.itemsize % LANES :][:n_values]
+    size = int(np.prod(shape))
+    padded = np.zeros(size + LANES, np.float32)
+    return padded[-padded.ctypes.data // padded.itemsize % LANES :][:size].reshape(shape)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(name=f"Vector{width}")
 
 
-_lanes = _LanesType()
-
-
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, ir.VectorType(ir.FloatType(), kind.width))
 
 
-def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _lanes:
+_quad, _lanes, _wide = map(_VectorType, (QUAD, LANES, WIDE))
+
+
+def _shuffle(builder: Any, a: Any, b: Any, order: Iterable[int]) -> Any:
+    lanes = list(order)
+    return builder.shuffle_vector(a, b, ir.VectorType(_INT, len(lanes))(lanes))
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
+    if isinstance(kind, _VectorType):
         return value
-    first = builder.insert_element(
-        _VECTOR(None), context.cast(builder, value, kind, types.float32), ir.IntType(32)(0)
-    )
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    scalar = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(ir.VectorType(ir.FloatType(), width)(None), scalar, _INT(0))
+    return _shuffle(builder, first, first, [0] * width)
 
 
-def _lanewise(result: Any, emit: Callable[..., Any], *kinds: Any) -> Any:
+def _lanewise(emit: Callable[..., Any], *kinds: Any, result: Any = None, like: Any = _lanes) -> Any:
+    """The signature and code of an operation on vectors of one width, and scalars."""
+    vector = next((kind for kind in kinds if isinstance(kind, _VectorType)), like)
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, kinds, strict=True)
-        return emit(builder, *(_widen(context, builder, *pair) for pair in pairs))
+        return emit(builder, *(_widen(context, builder, *pair, vector.width) for pair in pairs))
 
-    return result(*kinds), generate
+    return (result or vector)(*kinds), generate
 
 
 def _intrinsic(definition: Callable[..., Any]) -> Any:
@@ -77,20 +89,21 @@ def _intrinsic(definition: Callable[..., Any]) -> Any:
 
 
 def _define(emit: Callable[..., Any], *operations: Any) -> None:
-    operate = _intrinsic(lambda typing, a, b: _lanewise(_lanes, emit, a, b))
+    operate = _intrinsic(lambda typing, a, b: _lanewise(emit, a, b))
     for operation in operations:
         overload(operation, jit_options={"forceinline": True})(
-            lambda a, b: (lambda a, b: operate(a, b)) if _lanes in (a, b) else None
+            lambda a, b: (lambda a, b: operate(a, b)) if _VectorType in (type(a), type(b)) else None
         )
 
 
 _define(ir.IRBuilder.fadd, operator.add, operator.iadd)
 _define(ir.IRBuilder.fsub, operator.sub)
 _define(ir.IRBuilder.fmul, operator.mul)
+_define(ir.IRBuilder.fdiv, operator.truediv)
 
 
-def _minimum(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+def _extreme(comparison: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
 def _reduction(emit: Callable[..., Any]) -> Any:
@@ -98,11 +111,11 @@ def _reduction(emit: Callable[..., Any]) -> Any:
 
     def reduce(builder: Any, lanes: Any) -> Any:
         for half in (8, 4, 2, 1):
-            partners = ir.VectorType(ir.IntType(32), LANES)([at ^ half for at in range(LANES)])
-            lanes = emit(builder, lanes, builder.shuffle_vector(lanes, lanes, partners))
-        return builder.extract_element(lanes, ir.IntType(32)(0))
+            partners = _shuffle(builder, lanes, lanes, (at ^ half for at in range(LANES)))
+            lanes = emit(builder, lanes, partners)
+        return builder.extract_element(lanes, _INT(0))
 
-    return _intrinsic(lambda typing, a: _lanewise(types.float32, reduce, a))
+    return _intrinsic(lambda typing, a: _lanewise(reduce, a, result=types.float32))
 
 
 def _mask_at_most(builder: Any, a: Any, b: Any) -> Any:
@@ -110,36 +123,113 @@ def _mask_at_most(builder: Any, a: Any, b: Any) -> Any:
     return builder.zext(bits, ir.IntType(64))
 
 
+def _add_if_above(builder: Any, total: Any, value: Any, limit: Any, step: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", value, limit), builder.fadd(total, step), total)
+
+
+def _equals(builder: Any, a: Any, b: Any) -> Any:
+    return builder.uitofp(builder.fcmp_ordered("==", a, b), a.type)
+
+
+def _call(builder: Any, name: str, *values: Any) -> Any:
+    kind = values[0].type
+    suffix = f"v{kind.count}f32" if isinstance(kind, ir.VectorType) else "f32"
+    signature = ir.FunctionType(kind, [kind] * len(values))
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, values)
+
+
 def _add_square(typing: Any, total: Any, term: Any) -> Any:
     """``total + term * term``, rounded alike for lanes and for one float32."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        name = f"llvm.fmuladd.{f'v{LANES}' if total == _lanes else ''}f32"
-        kind = ir.FunctionType(values[0].type, [values[0].type] * 3)
-        function = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(function, [values[1], values[1], values[0]])
+        return _call(builder, "fmuladd", values[1], values[1], values[0])
 
     return (total(total, total), generate) if total == term else None
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, values[0])
-    return builder.bitcast(builder.gep(array.data, [values[1]]), _VECTOR.as_pointer())
+def _exp(builder: Any, x: Any) -> Any:
+    """Two to a whole power, by its bits, times a polynomial for the rest."""
+
+    def constant(value: float) -> Any:
+        return x.type([float(np.float32(value))] * x.type.count)
+
+    whole = ir.VectorType(_INT, x.type.count)
+    power = builder.fmul(_extreme(">")(builder, x, constant(-60)), constant(np.log2(np.e)))
+    shifter = constant(1.5 * 2**23)  # adding it leaves the nearest whole number in the low bits
+    rounded = builder.fadd(power, shifter)
+    rest, result = builder.fsub(power, builder.fsub(rounded, shifter)), constant(0.0096663)
+    for coefficient in (0.0558383, 0.2402235, 0.6931367, 1.0):
+        result = builder.fadd(builder.fmul(result, rest), constant(coefficient))
+    exponent = builder.shl(builder.bitcast(rounded, whole), whole([23] * x.type.count))
+    return builder.bitcast(builder.add(builder.bitcast(result, whole), exponent), x.type)
 
 
-def _load(typing: Any, array: Any, start: Any) -> Any:
-    def generate(context: Any, builder: Any, *call: Any) -> Any:
-        return builder.load(_address(context, builder, *call), align=4)
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, width: int) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    vector = ir.VectorType(ir.FloatType(), width)
+    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
-    return (_lanes(array, types.intp), generate) if array.dtype == types.float32 else None
+
+def _loader(vector: Any) -> Any:
+    def define(typing: Any, array: Any, start: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_address(context, builder, array, *values, vector.width), align=4)
+
+        return (vector(array, types.intp), generate) if array.dtype == types.float32 else None
+
+    return _intrinsic(define)
 
 
 def _store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
+        address = _address(context, builder, array, *values[:2], value.width)
+        builder.store(values[2], address, align=4)
 
-    signature = types.void(array, types.intp, _lanes)
+    signature = types.void(array, types.intp, value)
     return (signature, generate) if array.dtype == types.float32 else None
+
+
+def _as_quads(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    halves = _shuffle(builder, a, b, range(2 * LANES)), _shuffle(builder, c, d, range(2 * LANES))
+    return _shuffle(builder, *halves, (at % QUAD * LANES + at // QUAD for at in range(WIDE)))
+
+
+def _permute(builder: Any, table: Any, places: Any) -> Any:
+    """With AVX-512 the table fits in four registers, and one instruction reads two of them."""
+
+    def quarters(wide: Any) -> list[Any]:
+        return [_shuffle(builder, wide, wide, range(at, at + LANES)) for at in range(0, WIDE, LANES)]
+
+    (a, b, c, d), whole, found = quarters(table), ir.VectorType(_INT, LANES), []
+    signature = ir.FunctionType(a.type, [a.type, whole, a.type])
+    name = "llvm.x86.avx512.vpermi2var.ps.512"
+    read = cgutils.get_or_insert_function(builder.module, signature, name)
+    for part in quarters(places):
+        is_upper = builder.icmp_signed(">=", part, whole([2 * LANES] * LANES))
+        upper, lower = builder.call(read, [c, part, d]), builder.call(read, [a, part, b])
+        found.append(builder.select(is_upper, upper, lower))
+    halves = (_shuffle(builder, *found[at : at + 2], range(2 * LANES)) for at in (0, 2))
+    return _shuffle(builder, *halves, range(WIDE))
+
+
+def _gather(builder: Any, table: Any, places: Any) -> Any:
+    first, found = builder.bitcast(table, ir.FloatType().as_pointer()), ir.VectorType(ir.FloatType(), WIDE)(None)
+    for lane in map(_INT, range(WIDE)):
+        value = builder.load(builder.gep(first, [builder.extract_element(places, lane)]))
+        found = builder.insert_element(found, value, lane)
+    return found
+
+
+def _look_up(typing: Any, array: Any, start: Any, places: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        table = _address(context, builder, array, *values[:2], WIDE)
+        whole = builder.fptosi(values[2], ir.VectorType(_INT, WIDE))
+        if "+avx512f" in context.codegen().magic_tuple()[2]:
+            return _permute(builder, builder.load(table, align=4), whole)
+        return _gather(builder, table, whole)
+
+    return (_wide(array, types.intp, _wide), generate) if array.dtype == types.float32 else None
 
 
 def _on_bits(emit: Callable[..., Any]) -> Any:
@@ -149,18 +239,38 @@ def _on_bits(emit: Callable[..., Any]) -> Any:
     return _intrinsic(lambda typing, bits: (types.int64(types.int64), generate))
 
 
-load: Any = intrinsic(_load)
+def _unary(emit: Callable[..., Any], like: Any = _lanes) -> Any:
+    return _intrinsic(lambda typing, a: _lanewise(emit, a, like=like))
+
+
+def _binary(emit: Callable[..., Any], result: Any = None) -> Any:
+    return _intrinsic(lambda typing, a, b: _lanewise(emit, a, b, result=result))
+
+
+load_quad, load, load_wide = map(_loader, (_quad, _lanes, _wide))
 """``load(array, start)``: the lanes at a flat position of a contiguous float32 array."""
 store: Any = intrinsic(_store)
-"""``store(array, start, lanes)``."""
-broadcast: Any = _intrinsic(lambda typing, a: _lanewise(_lanes, lambda builder, lanes: lanes, a))
+"""``store(array, start, vector)``."""
+broadcast, broadcast_wide = (_unary(lambda builder, a: a, like) for like in (_lanes, _wide))
 """A scalar in every lane."""
-minimum: Any = _intrinsic(lambda typing, a, b: _lanewise(_lanes, _minimum, a, b))
-"""The lesser of two values in each lane."""
-mask_at_most: Any = _intrinsic(lambda typing, a, b: _lanewise(types.int64, _mask_at_most, a, b))
+minimum, maximum = _binary(_extreme("<")), _binary(_extreme(">"))
+equals = _binary(_equals)
+"""1 in the lanes where two values are equal, else 0."""
+mask_at_most = _binary(_mask_at_most, types.int64)
 """A set of bits, one a lane, that says where ``a <= b``."""
+add_if_above = _intrinsic(lambda typing, a, b, c, d: _lanewise(_add_if_above, a, b, c, d))
+"""``add_if_above(total, value, limit, step)``."""
 add_square: Any = intrinsic(_add_square)
-reduce_sum: Any = _reduction(ir.IRBuilder.fadd)
-reduce_min: Any = _reduction(_minimum)
-popcount: Any = _on_bits(ir.IRBuilder.ctpop)
-lowest_bit: Any = _on_bits(lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
+sqrt = _unary(lambda builder, a: _call(builder, "sqrt", a))
+exp = _unary(_exp)
+"""Within 1e-5 of it, relatively, for values from -60 to 0; lower ones count as -60."""
+last_of_quad = _unary(lambda builder, a: _shuffle(builder, a, a, (at | 3 for at in range(LANES))))
+"""Each quad's last value, in all four of its lanes."""
+as_quads = _intrinsic(lambda typing, a, b, c, d: _lanewise(_as_quads, a, b, c, d, result=_wide))
+"""Four vectors as a wide one, with a quad for each of their lanes."""
+look_up: Any = intrinsic(_look_up)
+"""``look_up(array, start, places)``: of ``WIDE`` values in an array, the one that each lane names."""
+reduce_sum = _reduction(ir.IRBuilder.fadd)
+reduce_min = _reduction(_extreme("<"))
+popcount = _on_bits(ir.IRBuilder.ctpop)
+lowest_bit = _on_bits(lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))

@@ -151,3 +151,90 @@ EARLY_STOP_EVERY = 3
 """Trees between looks for rows whose winner is settled, since a look reads every class."""
 EARLY_STOP_MARGIN = 1e-3
 """Exceeds the rounding of float32 totals, so that stopping early never changes a winner."""
+
+# Boosting: how many trees, on which rows
+
+BOOSTERS, BOOSTER_FOLDS = 4, 6
+"""Boosters that each hold out another fold, and are averaged. A small table gets one a fold."""
+LARGE_TABLE_ROWS, LARGE_HELD_OUT_ROWS = 200_000, 12_800
+"""From here two boosters share the rows out, which costs little accuracy and halves the work."""
+MAX_BOOSTED_TREES = 1000
+"""Over all boosters. It bounds the time of a prediction and the size of the file."""
+FIRST_RATE, RATE_RAMP_ROUNDS, MAX_RATE = 0.08, 60, 0.5
+"""The rate rises: noisy tables stop early and need small steps, and clean ones need many large."""
+CHECK_ROUNDS = 8
+"""Rounds between looks at the held-out loss. The boosters wait for each other there."""
+PATIENCE_ROUNDS = 16
+"""The least rounds without a better loss before stopping."""
+LEAST_PROGRESS = 2e-6
+"""The share of the loss that a round must save to count as better."""
+OVERRUN = 1.25
+"""An average of boosters overfits later than each does, so it keeps rounds past their best."""
+MIN_THREADED_ROWS = 4000
+"""On fewer, a round is so short that threads would only queue for the interpreter."""
+
+# Boosting: features
+
+SCORE_LIMIT = 2.5
+"""The standard score at which soft clipping levels off."""
+MIN_DEVIATION = 0.02
+"""In spans of the bulk. It keeps a column that seldom varies from filling every ball."""
+FINE_BINS = 248
+"""With room in a byte for the offset at which a tree merges them."""
+FEW_AND_MANY_ROWS = (500, 5000)
+"""Between these, the next two settings move from their first value to their second."""
+COARSE_BINS = (8, 32)
+"""A tree's histograms stay in the first cache. On few rows, near-random limits overfit less."""
+GAIN_JITTER = (0.4, 0.1)
+"""The deviation of a random factor on each candidate's gain, which lets near ties take turns."""
+EDGE_SAMPLE_ROWS, EDGE_SHARE_BY_CLASS = 8192, 0.15
+"""Edges come from a sample, to which rare classes add rows so that bins can close around them."""
+
+# Boosting: one tree
+
+WINDOW_ROWS = 32_768
+"""Splits are chosen on at most so many consecutive rows. Leaf values always come from all."""
+ROW_SHARE = 0.5
+"""Of those, the share that is drawn. Drawing by residual makes half nearly as good as all."""
+HESSIAN_IMPORTANCE = 0.1
+"""Gives well-fitted rows some chance too, since their hessians must be counted."""
+FEATURE_SHARE, MIN_TREE_FEATURES, MAX_TREE_FEATURES = 0.5, 8, 24
+"""The features that a tree may split on. Fewer is quicker, and makes the trees differ."""
+WIDE_FEATURE_SHARE, FAVOUR_GAIN_FEATURES = 0.06, 150
+"""A wide table's trees get more, and favour those that have gained, since most are noise."""
+GAIN_FLOOR = 0.05
+"""Of the mean gain, added to each feature's, so that one which has gained nothing is still tried."""
+SPLIT_RIDGE, LEAF_RIDGE = 4.0, 8.0
+"""Added to a hessian in a gain, and in a leaf's value."""
+PARENT_SHARE = 0.5
+"""Oblivious trees have many small leaves, which do better to follow their parents than zero."""
+MAX_STEP = 2.0
+"""In log odds. Newton's step overshoots where the hessian is nearly zero."""
+
+# Boosting: balls
+
+BALLS = 4
+"""Proposed for each tree. Twice as many gain a fifth of a percent."""
+BALL_GAIN_POWER = 0.5
+"""A ball's features are drawn by this power of their gains as thresholds."""
+REGRESSION_ROWS, BALL_RIDGE = 1024, 0.005
+"""The ridge is small, so that a ball can follow the difference of two correlated features."""
+FOCUSES = (0.0, 3.0, 8.0)
+"""How fast weights fall with the squared distance, over its mean: from the whole table to a part."""
+FAR_SETBACK, NEAR_SETBACK, NEAR_SHARE = 30.0, 2.0, 0.1
+"""In scores: how far a centre lies along its slope. Nearly flat borders gain most on real tables."""
+
+# Boosting: random effects
+
+EFFECTS_AFTER_ROUNDS = 24
+"""By then the trees have taken the trends that would make every pair look useful."""
+MAX_EFFECTS, EFFECT_EVIDENCE = 6, 4.0
+"""An effect must beat chance by so many standard errors, since hundreds of pairs are tried."""
+MAX_AXES, MAX_AXIS_VALUES, AXIS_BINS = 24, 240, 8
+"""The columns of most values are paired. One of more values than this is cut into a few bins."""
+MIN_CELLS, MAX_CELLS = 9, 8192
+"""A tree can find fewer cells unaided; more would bloat the file."""
+EFFECT_SEARCH_ROWS, EFFECT_SEARCH_RIDGE = 32_768, 2.0
+"""The search reads so many rows, and weighs a cell by one over its hessian and this."""
+EFFECT_RATE = 0.7
+"""Damps each Newton step, since the outputs take theirs at once."""

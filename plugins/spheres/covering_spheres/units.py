@@ -8,7 +8,7 @@ import numpy as np
 from covering_core import Array, Context, Floats, even_sample, kernel, require, robust_scaling
 from covering_spheres import tuning
 
-_FARTHEST, _FINEST = 1e12, 1e-20
+FARTHEST, _FINEST = 1e12, 1e-20
 """Within these, squares and reciprocals stay finite in float32."""
 _LEAST_SCALE = 1e-300
 
@@ -49,4 +49,4 @@ def _convert(X: Floats, offset: Floats, scale: Floats, Z: Array) -> None:
         for column in range(X.shape[1]):
             # Halved, so that the difference of two huge values cannot overflow.
             value = (X[row, column] / 2 - offset[column] / 2) / scale[column] * 2
-            Z[row, column] = min(max(value, -_FARTHEST), _FARTHEST) if abs(value) > _FINEST else 0.0
+            Z[row, column] = min(max(value, -FARTHEST), FARTHEST) if abs(value) > _FINEST else 0.0

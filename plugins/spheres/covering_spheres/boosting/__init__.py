@@ -1,0 +1,1 @@
+"""Gradient boosting of oblivious trees whose splits are thresholds and balls."""

@@ -1,0 +1,233 @@
+"""One booster, which grows a tree a round on its own rows."""
+
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from covering_core import Array, Ints, kernel
+from covering_spheres import tuning
+from covering_spheres.boosting.ball_search import BALL_DRAW, Balls, propose_balls
+from covering_spheres.boosting.binning import Bins
+from covering_spheres.boosting.effects import Effect, refit_effect
+from covering_spheres.boosting.histogram import SPLIT, Nodes, choose_splits
+from covering_spheres.boosting.leaves import LeafRoom, fit_leaves
+from covering_spheres.boosting.loss import FINAL, HONEST, Fit, held_out_loss
+from covering_spheres.boosting.sampling import (
+    DIRECTIONS,
+    FIXED_POINT,
+    SKETCH_ROWS,
+    Candidates,
+    Sample,
+    draw_rows,
+    gather_cells,
+)
+from covering_spheres.boosting.trees import DEPTH, MAX_TERMS, Trees
+from covering_spheres.simd import LANES, QUAD, WIDE, aligned_zeros, vectors_for
+
+f32 = np.float32
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Shuffled:
+    """The training rows in random order, padded to whole wide vectors by rows of no weight."""
+
+    features: Array
+    bins: Bins
+    y: Ints
+    weights: Array
+    prior: Array
+    """The scores before any tree."""
+    output_weights: Array
+    """How much each output's residuals count in choosing splits: more for a rare class."""
+
+
+class Checkpoint(NamedTuple):
+    """A booster after some rounds."""
+
+    loss: float
+    held_out_scores: Array
+    tables: list[Array]
+    gains: Array
+
+
+class _Round(NamedTuple):
+    """All that is random about one tree."""
+
+    window: int
+    luck_start: int
+    projection: Array
+    ball_features: Ints
+    ball_draws: Array
+    candidates: Candidates
+
+
+class Booster:
+    """Grows trees on ``rows`` of the table, of which ``held_out`` count only in the final scores."""
+
+    def __init__(
+        self, table: Shuffled, *, rows: slice, held_out: slice, max_rounds: int, rng: np.random.Generator
+    ) -> None:
+        self.table, self.rows, self.held_out, self._rng = table, rows, held_out, rng
+        n_rows, n_outputs = rows.stop - rows.start, len(table.prior)
+        self.fit = _unfitted(table, rows, held_out)
+        self.trees, self.n_trees = Trees.empty(max_rounds, n_outputs), 0
+        self._live = np.flatnonzero(table.bins.sizes > 1).astype(np.int32)
+        self._gains = np.zeros((2, len(table.bins.sizes)))  # of thresholds, and of balls
+        self._effects: list[tuple[Effect, Array, Array]] = []
+
+        window, n_live = min(n_rows, tuning.WINDOW_ROWS), len(self._live)
+        self._width = QUAD * vectors_for(_features_a_tree(n_live) + tuning.BALLS, QUAD)
+        self._n_wanted = tuning.ROW_SHARE * window * float((self.fit.weights[HONEST] > 0).mean())
+        self._luck = rng.random(2 * window, f32)
+        self._sketch = aligned_zeros(SKETCH_ROWS, window)
+        self._sample = Sample(
+            rows=np.zeros(window + 1, np.int32),
+            quads=aligned_zeros(window, QUAD),
+            cells=np.zeros(window * self._width, np.uint8),
+        )
+        self._n_bins = round(float(np.interp(n_rows, tuning.FEW_AND_MANY_ROWS, tuning.COARSE_BINS)))
+        self._jitter = f32(np.interp(n_rows, tuning.FEW_AND_MANY_ROWS, tuning.GAIN_JITTER))
+        self._balls = Balls.room(window, self._n_bins)
+        self._nodes = Nodes.room(window, self._width, self._n_bins)
+        self._leaf_room, self._splits = LeafRoom.of(n_rows, n_outputs), np.zeros(DEPTH, SPLIT)
+
+    def adopt(self, effects: list[Effect]) -> None:
+        """Fit these effects from now on."""
+        for effect in effects:
+            cells = effect.grid.cells(self.table.features, self.rows.start, len(self.fit.y))
+            self._effects.append((effect, cells, np.zeros((2, len(self.table.prior), effect.size), f32)))
+
+    def advance(self, n_rounds: int) -> Checkpoint:
+        """Refit the effects, and grow more trees."""
+        for effect, cells, table in self._effects:
+            sums = np.empty((effect.size, QUAD), f32)
+            refit_effect(cells, effect.ridge, self._leaf_room.scratch, sums, table, self.fit)
+        for plan in self._plan(n_rounds):
+            self._grow(plan)
+        return Checkpoint(
+            loss=held_out_loss(self.fit, self.held_out),
+            held_out_scores=self.fit.scores[HONEST, :, self.held_out].copy(),
+            tables=[table[FINAL].copy() for _, _, table in self._effects],
+            gains=self._gains.sum(axis=0),
+        )
+
+    def _grow(self, plan: _Round) -> None:
+        features, bins, sample, balls = self.table.features, self.table.bins, self._sample, self._balls
+        start, luck, depth = self.rows.start + plan.window, self._luck[plan.luck_start :], 0
+        n_drawn = draw_rows(self.fit, plan.window, plan.projection, self._n_wanted, luck, self._sketch, sample)
+        if n_drawn:
+            balls.features[:, : plan.ball_features.shape[1]] = plan.ball_features
+            propose_balls(features, start, self._sketch, sample.rows[:n_drawn], plan.ball_draws, balls)
+            gather_cells(bins.codes, start, balls.codes, n_drawn, plan.candidates, sample)
+            depth = choose_splits(sample, n_drawn, plan.candidates.jitter, self._nodes, self._splits)
+            _record(self._splits[:depth], plan.candidates, bins.edges, balls, self.trees, self.n_trees, self._gains)
+        rate = min(tuning.FIRST_RATE * (1 + self.n_trees / tuning.RATE_RAMP_ROUNDS), tuning.MAX_RATE)
+        fit_leaves(features, self.rows.start, self.trees, self.n_trees, depth, rate, self.fit, self._leaf_room)
+        self.n_trees += 1
+
+    def _plan(self, n_rounds: int) -> list[_Round]:
+        """Draw for several rounds at once, since numpy's cost is by the call."""
+        rng, window, live = self._rng, self._sketch.shape[1], self._live
+        gains = self._gains[0, live]
+        merit = gains + tuning.GAIN_FLOOR * gains.mean() + 1e-9
+        keys = rng.standard_exponential((n_rounds, tuning.BALLS, len(live))) / merit**tuning.BALL_GAIN_POWER
+        ball_features = live[np.argsort(keys)[..., :MAX_TERMS]]
+        windows = WIDE * rng.integers(0, (len(self.fit.y) - window) // WIDE + 1, n_rounds)
+        return list(
+            map(
+                _Round,
+                windows.tolist(),
+                rng.integers(0, window, n_rounds).tolist(),
+                _projections(self.table.output_weights, n_rounds, rng),
+                ball_features,
+                self._ball_draws(n_rounds),
+                self._candidates(n_rounds, merit),
+            )
+        )
+
+    def _ball_draws(self, n_rounds: int) -> Array:
+        rng, shape = self._rng, (n_rounds, tuning.BALLS)
+        spare_rows = self._sketch.shape[1] - self._balls.lines.shape[1]
+        draws, (near, setback) = np.empty(shape, BALL_DRAW), rng.random((2, *shape))
+        draws["n_terms"] = np.minimum(rng.integers(2, MAX_TERMS + 1, shape), len(self._live))
+        draws["direction"] = rng.integers(0, min(len(self.table.prior), DIRECTIONS), shape)
+        draws["anchor"] = rng.random(shape)
+        draws["first_row"] = LANES * rng.integers(0, spare_rows // LANES + 1, shape)
+        draws["focus"] = np.take(tuning.FOCUSES, rng.integers(0, len(tuning.FOCUSES), shape))
+        draws["setback"] = np.where(near < tuning.NEAR_SHARE, setback * tuning.NEAR_SETBACK, tuning.FAR_SETBACK)
+        return draws
+
+    def _candidates(self, n_rounds: int, merit: Array) -> list[Candidates]:
+        """Each tree merges fine bins into coarse ones at its own offset, so all edges get a turn."""
+        rng, live, width = self._rng, self._live, self._width
+        n_features = min(len(live), width - tuning.BALLS)
+        favour = merit if len(live) > tuning.FAVOUR_GAIN_FEATURES else 1.0
+        keys = rng.standard_exponential((n_rounds, len(live))) / favour
+        features = np.full((n_rounds, width), -1, np.int32)
+        features[:, : tuning.BALLS] = ~np.arange(tuning.BALLS)
+        features[:, tuning.BALLS :][:, :n_features] = live[np.argsort(keys)[:, :n_features]]
+        sizes = np.where(features < 0, 1, self.table.bins.sizes[features])
+        merged = FIXED_POINT * (self._n_bins - 1) // sizes
+        multipliers = np.where(sizes > self._n_bins, merged, FIXED_POINT)
+        shifts = rng.random(sizes.shape) * FIXED_POINT / multipliers
+        jitter = np.exp(self._jitter * rng.standard_normal((n_rounds, DEPTH, width), f32))
+        jitter[..., tuning.BALLS + n_features :] = 0
+        repeated = (np.tile(each.astype(np.uint16), LANES) for each in (shifts, multipliers))
+        return list(map(Candidates, features, *repeated, jitter))
+
+
+def _features_a_tree(n_live: int) -> int:
+    most = tuning.MAX_TREE_FEATURES + int(n_live * tuning.WIDE_FEATURE_SHARE)
+    return min(n_live, max(tuning.MIN_TREE_FEATURES, min(int(n_live * tuning.FEATURE_SHARE), most)))
+
+
+def _unfitted(table: Shuffled, rows: slice, held_out: slice) -> Fit:
+    shape = (2, len(table.prior), rows.stop - rows.start)
+    fit = Fit(
+        y=table.y[rows].astype(f32),
+        weights=np.stack([table.weights[rows]] * 2),
+        scores=aligned_zeros(*shape),
+        probabilities=aligned_zeros(*shape),
+    )
+    fit.weights[HONEST, held_out], fit.scores[:] = 0, table.prior[:, None]
+    odds = np.exp(table.prior)
+    fit.probabilities[:] = (odds / (odds.sum() + (len(odds) == 1)))[:, None]
+    return fit
+
+
+def _projections(output_weights: Array, n_rounds: int, rng: np.random.Generator) -> Array:
+    """For each round, three orthogonal directions among the outputs, and the hessians' weights."""
+    n_outputs = len(output_weights)
+    if n_outputs <= DIRECTIONS:
+        directions = np.tile(np.eye(DIRECTIONS, n_outputs), (n_rounds, 1, 1))
+    else:
+        directions = np.linalg.qr(rng.standard_normal((n_rounds, n_outputs, DIRECTIONS)))[0].mT
+    directions = directions * output_weights
+    hessians = (directions**2).sum(axis=1, keepdims=True) / min(n_outputs, DIRECTIONS)
+    return np.ascontiguousarray(np.concatenate([directions, hessians], axis=1), f32)
+
+
+@kernel()
+def _record(
+    splits: Array, candidates: Candidates, edges: Array, balls: Balls, trees: Trees, tree: int, gains: Array
+) -> None:
+    """Write a tree's splits in the features' own values, and credit their gains to the features."""
+    for level in range(len(splits)):
+        split = splits[level]
+        feature = candidates.features[split.candidate]
+        if feature >= 0:
+            last = ((split.bin + 1) * FIXED_POINT - 1) // candidates.multipliers[split.candidate]
+            edge = min(max(last - candidates.shifts[split.candidate], 0), edges.shape[1] - 1)
+            trees.features[tree, level, 0], trees.limits[tree, level] = feature, edges[feature, edge]
+            gains[0, feature] += split.gain
+            continue
+        ball, length = ~feature, 1e-30
+        trees.limits[tree, level] = balls.lows[ball] + (split.bin + 0.5) * balls.steps[ball]
+        trees.n_terms[tree, level] = balls.n_terms[ball]
+        for term in range(balls.n_terms[ball]):
+            trees.features[tree, level, term] = balls.features[ball, term]
+            trees.centres[tree, level, term] = balls.centres[ball, term]
+            length += balls.centres[ball, term] ** 2
+        for term in range(balls.n_terms[ball]):
+            gains[1, balls.features[ball, term]] += split.gain * balls.centres[ball, term] ** 2 / length

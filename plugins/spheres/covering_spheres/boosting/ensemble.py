@@ -1,0 +1,169 @@
+"""The fitted boosters, averaged into one sum of trees and tables."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+import attrs
+import numpy as np
+
+from covering_core import Array, Floats, Ints, kernel, require, within
+from covering_spheres import tuning
+from covering_spheres.boosting.effects import Grid, find_cells
+from covering_spheres.boosting.features import Recipe, load_features
+from covering_spheres.boosting.loss import n_outputs
+from covering_spheres.boosting.trees import DEPTH, LEAVES, MAX_TERMS, Trees, leaves_of
+from covering_spheres.simd import WIDE, aligned_zeros, load_wide, look_up, store, vectors_for
+
+_TILE_ROWS = 256
+"""The rows that go through each tree together: enough to repay reading it."""
+_LARGEST_VALUE = 1e6
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Table:
+    """A random effect: the fields of a ``Grid``, and what each of its cells adds to each output."""
+
+    features: Ints
+    limits: Array
+    strides: Array
+    values: Array
+
+    def validate(self, n_features: int, outputs: int) -> None:
+        steps = self.features, self.limits, self.strides
+        require(all(each.shape == (self.features.size,) for each in steps), "whole steps")
+        require(self.limits.dtype == self.strides.dtype == self.values.dtype == np.float32, "float32")
+        require(within(self.features, 0, n_features) and within(self.strides, 0, 2**24), "steps")
+        require(self.values.ndim == 2 and self.values.size, "a table of effects")
+        require(len(self.values) == outputs and within(np.abs(self.values), 0, _LARGEST_VALUE), "effects")
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Ensemble:
+    """The fields of a ``Recipe`` for the features in use, those of ``Trees``, and the tables."""
+
+    columns: Ints
+    gap_features: Ints
+    offsets: Floats
+    factors: Floats
+    score_factors: Array
+    limits: Array
+    n_terms: Array
+    features: Ints
+    centres: Array
+    values: Array
+    prior: Array
+    tables: tuple[Table, ...]
+
+    @classmethod
+    def of(
+        cls, *, recipe: Recipe, prior: Array, trees: Trees, grids: Sequence[Grid], tables: Sequence[Array]
+    ) -> Self:
+        """Drop the features that nothing reads, so that a wide table's are not even loaded."""
+        used = np.concatenate([trees.features.ravel(), *(grid.features for grid in grids)])
+        recipe, numbers = recipe.restricted(np.flatnonzero(np.bincount(used)))
+        return cls(
+            **recipe._asdict(),
+            **trees._replace(features=numbers[trees.features])._asdict(),
+            prior=prior,
+            tables=tuple(
+                Table(features=numbers[grid.features], limits=grid.limits, strides=grid.strides, values=values)
+                for grid, values in zip(grids, tables, strict=True)
+            ),
+        )
+
+    @cached_property
+    def _packed(self) -> tuple[Recipe, Trees]:
+        values = aligned_zeros(*self.values.shape)
+        values[:] = self.values
+        trees = Trees._make(getattr(self, name) for name in Trees._fields)._replace(values=values)
+        return Recipe._make(getattr(self, name) for name in Recipe._fields), trees
+
+    def probabilities(self, X: Floats) -> Floats:
+        """Rows by classes."""
+        (recipe, trees), n_features = self._packed, len(self.columns)
+        in_cache = vectors_for(tuning.BLOCK_CELLS // n_features, _TILE_ROWS) * _TILE_ROWS
+        # An odd number of wide vectors keeps the features from sharing one set of the cache.
+        step = WIDE * (vectors_for(min(len(X), in_cache), WIDE) | 1)
+        features, scores = aligned_zeros(2 * n_features, step), aligned_zeros(len(self.prior), step)
+        rows, cells = np.arange(len(X), dtype=np.int32), np.empty(step, np.float32)
+        probabilities = np.empty((len(X), max(2, len(self.prior))))
+        for start in range(0, len(X), step):
+            block = rows[start : start + step]
+            load_features(X, block, recipe, 0, features)
+            _add_trees(features, len(block), trees, self.prior, scores)
+            for table in self.tables:
+                find_cells(features, 0, table.features, table.limits, table.strides, cells)
+                _add_table(cells[: len(block)], table.values, scores)
+            _softmax(scores, probabilities[start : start + step])
+        return probabilities
+
+    def validate(self, n_columns: int, n_classes: int) -> None:
+        """Raise ValueError if a kernel could read out of bounds, or give a row no probabilities."""
+        n_features, n_trees, outputs = len(self.columns), len(self.limits), n_outputs(n_classes)
+        shapes = dict.fromkeys(Recipe._fields, (n_features,)) | {
+            "limits": (n_trees, DEPTH),
+            "n_terms": (n_trees, DEPTH),
+            "features": (n_trees, DEPTH, MAX_TERMS),
+            "centres": (n_trees, DEPTH, MAX_TERMS),
+            "values": (n_trees, outputs, LEAVES),
+            "prior": (outputs,),
+        }
+        for name, shape in shapes.items():
+            require(getattr(self, name).shape == shape, f"{name} of shape {shape}")
+        floats = self.score_factors, self.limits, self.centres, self.values, self.prior
+        require(all(each.dtype == np.float32 for each in floats), "float32 trees")
+        require(self.n_terms.dtype == np.uint8 and within(self.n_terms, 0, MAX_TERMS + 1), "terms")
+        require(n_classes > 1 and n_features and within(self.columns, 0, n_columns), "known columns")
+        require(within(self.features, 0, n_features), "known features")
+        require(within(self.gap_features, -1, n_features), "known gaps")
+        for each in self.values, self.prior:
+            require(within(np.abs(each), 0, _LARGEST_VALUE), "finite scores")
+        for table in self.tables:
+            table.validate(n_features, outputs)
+
+
+def softmax(scores: Array) -> Floats:
+    """Scores by output and row, as probabilities by row and class."""
+    probabilities = np.empty((scores.shape[1], max(2, len(scores))))
+    _softmax(np.ascontiguousarray(scores), probabilities)
+    return probabilities
+
+
+@kernel()
+def _add_trees(features: Array, n_rows: int, trees: Trees, prior: Array, scores: Array) -> None:
+    outputs, stride = scores.shape
+    for output in range(outputs):
+        scores[output, :] = prior[output]
+    for first in range(0, n_rows, _TILE_ROWS):
+        for tree in range(len(trees.limits)):
+            for row in range(first, min(first + _TILE_ROWS, n_rows), WIDE):
+                leaves = leaves_of(features, row, trees, tree)
+                for output in range(outputs):
+                    values = look_up(trees.values, (tree * outputs + output) * LEAVES, leaves)
+                    at = output * stride + row
+                    store(scores, at, load_wide(scores, at) + values)
+
+
+@kernel()
+def _add_table(cells: Array, values: Array, scores: Array) -> None:
+    last = values.shape[1] - 1
+    for output in range(len(values)):
+        for row in range(len(cells)):
+            scores[output, row] += values[output, min(int(cells[row]), last)]
+
+
+@kernel()
+def _softmax(scores: Array, probabilities: Floats) -> None:
+    n_classes = probabilities.shape[1]
+    implied = n_classes - len(scores)  # the first of two classes has the score zero
+    for row in range(len(probabilities)):
+        own, top, total = probabilities[row], -np.inf, 0.0
+        for label in range(n_classes):
+            own[label] = scores[label - implied, row] if label >= implied else 0.0
+            top = max(top, own[label])
+        for label in range(n_classes):
+            own[label] = np.exp(own[label] - top) if own[label] < top else 1.0
+            total += own[label]
+        for label in range(n_classes):
+            own[label] /= total

@@ -1,0 +1,82 @@
+"""Giving a tree's leaves their values, by a Newton step on all of a booster's rows."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from covering_core import Array, kernel
+from covering_spheres import tuning
+from covering_spheres.boosting.loss import FINAL, Fit, soften, sum_derivatives
+from covering_spheres.boosting.trees import LEAVES, Trees, leaves_of
+from covering_spheres.simd import QUAD, WIDE, aligned_zeros, load_wide, look_up, store
+
+_UPDATE_ROWS = 1024
+"""The rows whose scores are softened while they are still in the first cache."""
+
+
+class LeafRoom(NamedTuple):
+    """What fitting leaves works in. Node ``2**level + leaf`` is that leaf of a tree cut short."""
+
+    leaves: Array
+    """By row."""
+    sums: Array
+    """By node: a quad of derivatives."""
+    steps: Array
+    """By node."""
+    values: Array
+    """By set of scores, output and leaf."""
+    scratch: Array
+
+    @classmethod
+    def of(cls, n_rows: int, n_outputs: int) -> Self:
+        return cls(
+            leaves=aligned_zeros(n_rows),
+            sums=aligned_zeros(2 * LEAVES, QUAD),
+            steps=np.zeros(2 * LEAVES),
+            values=aligned_zeros(2, n_outputs, LEAVES),
+            scratch=aligned_zeros(WIDE),
+        )
+
+
+@kernel(inline=True)
+def _newton_steps(which: int, depth: int, rate: float, room: LeafRoom, values: Array) -> None:
+    """Each node's step is ridged toward a share of its parent's, so that a small leaf follows it."""
+    sums, steps, ridge = room.sums, room.steps, tuning.LEAF_RIDGE
+    for level in range(depth + 1):
+        size = 1 << level
+        for leaf in range(size):
+            parent = steps[size // 2 + (leaf & (size // 2 - 1))] if level else 0.0
+            residual, hessian = sums[size + leaf, 2 * which], sums[size + leaf, 2 * which + 1]
+            steps[size + leaf] = (residual + ridge * tuning.PARENT_SHARE * parent) / (hessian + ridge)
+    for leaf in range(1 << depth):
+        step = rate * steps[(1 << depth) + leaf]
+        values[leaf] = min(max(step, -tuning.MAX_STEP), tuning.MAX_STEP)
+
+
+@kernel()
+def fit_leaves(
+    features: Array, start: int, trees: Trees, tree: int, depth: int, rate: float, fit: Fit, room: LeafRoom
+) -> None:
+    """Set the values of a tree whose splits are chosen, and add them to the scores."""
+    (_, outputs, n_rows), leaves, sums = fit.scores.shape, room.leaves, room.sums
+    for row in range(0, n_rows, WIDE):
+        store(leaves, row, leaves_of(features, start + row, trees, tree))
+    for output in range(outputs):
+        sums[:] = 0
+        sum_derivatives(fit, output, leaves, room.scratch, sums[1 << depth :])
+        for level in range(depth - 1, -1, -1):
+            for node in range(1 << level, 2 << level):
+                for part in range(QUAD):
+                    sums[node, part] = sums[node + (1 << level), part] + sums[node + (2 << level), part]
+        for which in range(2):
+            _newton_steps(which, depth, rate, room, room.values[which, output])
+        for leaf in range(1 << depth):
+            trees.values[tree, output, leaf] = room.values[FINAL, output, leaf]
+    for first in range(0, n_rows, _UPDATE_ROWS):
+        stop = min(first + _UPDATE_ROWS, n_rows)
+        for line in range(2 * outputs):
+            for row in range(first, stop, WIDE):
+                at = line * n_rows + row
+                steps = look_up(room.values, line * LEAVES, load_wide(leaves, row))
+                store(fit.scores, at, load_wide(fit.scores, at) + steps)
+        soften(fit, first, stop)
