@@ -7,6 +7,7 @@ import polars as pl
 
 from covering_core.files.matching import Expected
 from covering_core.files.predicting import read_batches
+from covering_core.files.series import without_objects
 from covering_core.files.source import BATCH_CELLS, ReadOptions
 from covering_core.model.fitted import STATUSES, Model, Verdicts
 
@@ -52,4 +53,4 @@ def _decisions_frame(model: Model, verdicts: Verdicts, kept: Iterable[pl.Series]
     for label, shares in zip(classes, verdicts.probabilities.T, strict=False):
         columns[f"proba_{label}"] = pl.Series(shares)
     renamed = {f"input_{each.name}" if each.name in columns else each.name: each for each in kept}
-    return pl.DataFrame(renamed | columns)
+    return without_objects(pl.DataFrame(renamed | columns))

@@ -13,6 +13,7 @@ from covering_core.files.dialect import BLANKS, blanks_to_tabs, find_delimiter
 from covering_core.files.layout import Layout, find_layout
 from covering_core.files.lines import chunks_of
 from covering_core.files.source import Batch, ReadOptions, Source
+from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
 from covering_core.support.limits import MAX_LINE_BYTES
 from covering_core.support.messages import Setting
@@ -42,9 +43,10 @@ def _batches(chunks: Iterator[str], delimiter: str, layout: Layout) -> Iterator[
         else:
             records = list(_records(chunk, chunks, delimiter, line))
             places, columns = layout.columns(each for each in records if each[0] >= layout.start)
-            batch = Batch(pl.DataFrame(columns, dict.fromkeys(columns, pl.String)), places)
+            cells = {name: [cell.strip() for cell in column] for name, column in columns.items()}
+            batch = Batch(pl.DataFrame(cells, dict.fromkeys(cells, pl.String)), places)
             line = records[-1][0] + 1 + "".join(records[-1][1]).count("\n")
-        yield Batch(batch.cells.select(pl.all().str.strip_chars()), batch.places)
+        yield batch
 
 
 def _split_regular(
@@ -75,8 +77,16 @@ def _split_regular(
     if separators != (filled.sum() + 1) * (layout.width - 1) or any((c != "").any() for c in spare):
         return None
     used.columns = list(layout.names)
+    if not chunk.isascii() or _has_padding(codes, ord(delimiter)):
+        used = used.select(pl.all().str.strip_chars())
     filled[: max(layout.start - line, 0)] = False
     return Batch(used.filter(filled), line + np.flatnonzero(filled)), line + len(filled)
+
+
+def _has_padding(codes: Array, delimiter: int) -> bool:
+    """Whether a blank stands beside a separator, a quote or a line end, in ASCII text."""
+    blanks = np.flatnonzero((codes <= ord(" ")) & (codes != ord("\n")) & (codes != delimiter))
+    return bool(np.isin(codes[np.r_[blanks - 1, blanks + 1]], [delimiter, *b'"\n']).any())
 
 
 def _records(

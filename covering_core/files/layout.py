@@ -94,4 +94,4 @@ def _head(records: Iterable[Record], unit: str) -> tuple[list[int], list[Row]]:
 
 
 def _filled_width(cells: Sequence[Any]) -> int:
-    return max((at for at, cell in enumerate(cells, 1) if text_of(cell).strip()), default=0)
+    return next((at for at in range(len(cells), 0, -1) if text_of(cells[at - 1]).strip()), 0)

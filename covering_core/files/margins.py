@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 
 import attrs
 import numpy as np
-import polars as pl
 
 from covering_core.data.table import Table
-from covering_core.data.texts import folded
+from covering_core.data.texts import folded, text_of
 from covering_core.files.header import column_of, holds_values, is_value
 from covering_core.files.series import as_text
 from covering_core.files.source import Batch, Source
@@ -75,11 +74,11 @@ def _repeated_headers(source: Source, batch: Batch, trial: Trial) -> Array:
 
 def _less_units(source: Source, batch: Batch, trial: Trial) -> Batch:
     """Units are short words above at least half the columns of values, and above no other."""
-    top = [as_text(column[:1]).item() or "" for column in batch.cells]
+    top = list(map(text_of, batch.cells.row(0)))
     filled = [at for at, cell in enumerate(top) if cell]
     if len(top) == 1 or any(is_value(top[at]) or not _UNIT.fullmatch(top[at]) for at in filled):
         return batch
-    below = pl.DataFrame([as_text(column[1:41]).fill_null("") for column in batch.cells]).rows()
+    below = [list(map(text_of, row)) for row in batch.cells[1:41].rows()]
     measured = {at for at in range(len(top)) if holds_values(column_of(below, at))}
     units = [repr(unit) for at in filled for unit in column_of([top], at)]
     like_units = units and measured.issuperset(filled) and 2 * len(filled) >= len(measured)
@@ -99,7 +98,7 @@ def _less_totals(source: Source, batches: Iterator[Batch], trial: Trial) -> Iter
             sums.add(last)
         yield last
         last = batch
-    word = next(filter(None, (as_text(column[-1:]).item() for column in last.cells)))
+    word = next(filter(None, map(text_of, last.cells.row(-1))))
     if _TOTAL.match(folded(word)) and trial(last) is None:
         above, where = last.take(np.arange(len(last.places) - 1)), source.where(last.places[-1])
         for earlier in _batches_before(source, last.places[0]):

@@ -35,6 +35,12 @@ def narrowed(objects: pl.Series) -> pl.Series:
     return series_of(objects.name, objects.to_list())
 
 
+def without_objects(frame: pl.DataFrame) -> pl.DataFrame:
+    """A frame that can be saved or sent to another process: columns of mixed types become text."""
+    mixed = [as_text(column) for column in frame if column.dtype == pl.Object]
+    return frame.with_columns(mixed) if mixed else frame
+
+
 def as_text(column: pl.Series) -> pl.Series:
     """Each cell as a person would type it."""
     dtype = column.dtype

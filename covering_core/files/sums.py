@@ -51,8 +51,9 @@ class Sums:
         if cells.storage == "numbers":
             return cells.numbers()
         values, rows = cells.plain_numbers(mark)
-        rest = cells.take(rows).distinct
-        values[rows] = rest.spread([numbers.number_in(cell, mark) for cell in rest.values])
+        if isinstance(rows, slice) or rows.size:
+            rest = cells.take(rows).distinct
+            values[rows] = rest.spread([numbers.number_in(cell, mark) for cell in rest.values])
         return values
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import re
 import warnings
 from collections.abc import Iterator
@@ -10,20 +11,22 @@ from typing import Any
 import attrs
 import polars as pl
 
+from covering_core.data.texts import folded, text_of
 from covering_core.files.layout import find_layout
 from covering_core.files.series import series_of
 from covering_core.files.source import Batch, ReadOptions, Source
 from covering_core.support.errors import InputError
 from covering_core.support.messages import Setting, listing
 
+_HEADER_ROWS = 30
 Position = tuple[int, int]
 """A cell's row and column, from 1."""
 
 
 def read_workbook(file: io.BytesIO, options: ReadOptions) -> Source:
-    """Open the sheet that the user named, or else the one that is visible and filled."""
+    """Open the sheet that the user named, or else the one visible sheet that has the table."""
     with _loaded(file, values=True) as book:
-        sheet = _chosen_sheet(book.worksheets, options.sheet)
+        sheet = _chosen_sheet(book.worksheets, options)
         rows, blanks = _cells_of(sheet)
     formulas = _formulas_at(blanks, file, sheet.title) if blanks else {}
     width = max([*map(len, rows), *(column for _, column in formulas)], default=0)
@@ -60,18 +63,27 @@ def _loaded(file: io.BytesIO, *, values: bool) -> Iterator[Any]:
         raise InputError(f"this xlsx workbook is cut short or damaged: {error}") from error
 
 
-def _chosen_sheet(sheets: list[Any], wanted: str | None) -> Any:
+def _chosen_sheet(sheets: list[Any], options: ReadOptions) -> Any:
     filled = [s for s in sheets if any(cell is not None for row in s.values for cell in row)]
-    if wanted is None:
+    if options.sheet is None:
         chosen = [sheet for sheet in filled if sheet.sheet_state == "visible"] or filled
+        chosen = [sheet for sheet in chosen if _has_names(sheet, options)] or chosen
     else:
-        chosen = [sheet for sheet in filled if sheet.title == wanted]
+        chosen = [sheet for sheet in filled if sheet.title == options.sheet]
     if not filled:
         raise InputError("the data is empty")
     if len(chosen) != 1:
         titles = listing(sheet.title for sheet in filled)
         raise InputError("choose a sheet with ", Setting("sheet"), f"; the workbook has {titles}")
     return chosen[0]
+
+
+def _has_names(sheet: Any, options: ReadOptions) -> bool:
+    """Whether one of a sheet's first rows has every name that the caller will look for."""
+    names = {*options.expected, *(options.schema.names if options.schema else ())}
+    wanted = {folded(name) for name in names if not name.isdecimal()}
+    rows = itertools.islice(sheet.values, _HEADER_ROWS)
+    return any(wanted <= {folded(text_of(cell)) for cell in row} for row in rows)
 
 
 def _cells_of(sheet: Any) -> tuple[list[list[Any]], set[Position]]:

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from covering_core.files.series import as_text
+from covering_core.files.series import as_text, without_objects
 from covering_core.support.atomic import replacing, scratch_beside
 from covering_core.support.errors import InputError, OptionError
 
@@ -55,7 +55,7 @@ def _write_parquet(frames: Iterable[pl.DataFrame], stream: BinaryIO, path: Path)
         waiting.mkdir()
         parts, kinds = [], []
         for number, frame in enumerate(frames):
-            plain = pl.DataFrame([as_text(c) if c.dtype == pl.Object else c for c in frame])
+            plain = without_objects(frame)
             plain.write_parquet(content := io.BytesIO(), compression="lz4", statistics=False)
             parts.append(waiting / f"{number}.parquet")
             parts[-1].write_bytes(content.getbuffer())

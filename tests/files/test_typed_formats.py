@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+import pickle
 import zipfile
 
 import openpyxl
@@ -12,6 +13,7 @@ import pytest
 from covering_core import InputError
 from covering_core.files.labelled import Roles, read_labelled
 from covering_core.files.opening import open_source
+from covering_core.files.series import without_objects
 from covering_core.files.source import ReadOptions
 from covering_core.files.writing import write_frames
 
@@ -99,6 +101,14 @@ def test_a_hidden_sheet_is_read_only_by_name(saved):
     assert cells(saved(book), sheet="lists").columns == ["choices"]
 
 
+def test_the_one_sheet_with_the_wanted_columns_is_chosen(saved):
+    book = book_of(PLAIN)
+    book.create_sheet("Read me", 0).append(["Counted in May"])
+    assert cells(saved(book), expected=("Y",)).columns == ["x", "y"]
+    with pytest.raises(InputError, match="the workbook has Read me, Sheet"):
+        cells(saved(book))
+
+
 def test_a_wrong_dimension_drops_nothing(saved):
     path = saved(book_of([[], *PLAIN]), lambda xml: xml.replace(b"A2:B4", b"A1:A1"))
     assert cells(path).rows() == [(0, "p"), (1.5, "q")]
@@ -171,3 +181,8 @@ def test_any_kept_column_can_be_written(tmp_path):
 def test_files_may_type_a_kept_column_differently(tmp_path):
     write_frames([pl.DataFrame({"k": [1]}), pl.DataFrame({"k": [1.5]})], tmp_path / "o.parquet")
     assert pl.read_parquet(tmp_path / "o.parquet")["k"].to_list() == [1, 1.5]
+
+
+def test_a_mixed_column_can_be_sent_to_another_process(saved):
+    frame = without_objects(cells(saved(book_of([["t", "x"], [1, 1], ["two", 2], ["two", 3]]))))
+    assert pickle.loads(pickle.dumps(frame)).rows() == [("1", 1), ("two", 2), ("two", 3)]
