@@ -24,6 +24,7 @@ from covering_core.data.texts import find_columns
 from covering_core.distributed.partitions import PIECE, dying_workers_explained, fit_on_cluster
 from covering_core.files.labelled import Roles, candidates, hints_for, read_labelled, target_column
 from covering_core.files.opening import open_source
+from covering_core.files.series import without_objects
 from covering_core.files.source import Batch, ReadOptions, Source
 from covering_core.model.fitted import Model
 from covering_core.parts.recipe import Recipe
@@ -85,7 +86,7 @@ class _Reader:
                 )
                 raw = source.raw_table(Batch(cells, places), numeric)
                 values = reader.read(raw, range(len(numeric))).values
-                cells = cells.with_columns(map(pl.Series, numeric, values.T))
+                cells = without_objects(cells.with_columns(map(pl.Series, numeric, values.T)))
                 yield Batch(cells, number * PIECE + places)
 
     def labels(self, chunk: Batch) -> tuple[list[Any], Array]:

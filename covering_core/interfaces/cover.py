@@ -14,6 +14,8 @@ class Cover(Part):
     kind: ClassVar[str] = "cover"
     is_ensemble: ClassVar[bool] = False
     """Whether it is many trees already, so that ``compare`` need not try it under a splitter."""
+    takes_weights: ClassVar[bool] = False
+    """Whether ``grow`` heeds ``data.weights``. If not, a fit with weights is refused."""
 
     @property
     def target_coverage(self) -> float | None:

@@ -45,6 +45,15 @@ class TrainingData:
     roles: Ints
     """Each encoded column's ``Role``."""
     weights: Floats | None = None
+    """Each row's weight, none negative; only for a cover that ``takes_weights``."""
+    groups: Ints | None = None
+    """Each row's group, from 0. A group's rows must stay on one side of every split."""
+    may_drift: Bools = attrs.field()
+    """Which encoded columns must never make a row strange."""
+
+    @may_drift.default
+    def _none_drifts(self) -> Bools:
+        return np.zeros(len(self.roles), bool)
 
     @property
     def is_category(self) -> Bools:
@@ -57,7 +66,10 @@ class TrainingData:
         return len(np.unique(self.sources))
 
     def folds(self, count: int, rng: np.random.Generator) -> Array:
-        """A random fold for each row. Each class is spread evenly over them."""
+        """A random fold for each row. Each class, or else the groups, are spread evenly."""
+        if self.groups is not None:
+            numbers = np.unique(self.groups, return_inverse=True)[1]
+            return np.asarray(rng.permutation(numbers.max() + 1) % count, np.int8).take(numbers)
         order = rng.permutation(len(self.y))
         labels = self.y[order].astype(np.int16)  # which numpy sorts in one pass
         folds = np.empty(len(order), np.int8)
@@ -66,12 +78,21 @@ class TrainingData:
 
     def with_rows(self, rows: Array) -> Self:
         """These rows alone."""
-        return attrs.evolve(self, X=self.X.take(rows, axis=0), y=self.y[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        groups = None if self.groups is None else self.groups[rows]
+        X = self.X.take(rows, axis=0)
+        return attrs.evolve(self, X=X, y=self.y[rows], weights=weights, groups=groups)
 
     def with_columns(self, columns: Array) -> Self:
         """These encoded columns alone."""
         X = self.X.take(columns, axis=1)
-        return attrs.evolve(self, X=X, sources=self.sources[columns], roles=self.roles[columns])
+        return attrs.evolve(
+            self,
+            X=X,
+            sources=self.sources[columns],
+            roles=self.roles[columns],
+            may_drift=self.may_drift[columns],
+        )
 
 
 @attrs.frozen(eq=False)

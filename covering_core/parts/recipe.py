@@ -12,7 +12,7 @@ from covering_core.parts.registry import resolve
 from covering_core.support.errors import OptionError
 from covering_core.support.messages import listing
 
-DEFAULT_COVER = "sphere-forest"
+DEFAULT_COVER = "spheres"
 DEFAULT_REJECTION = "nearest-cover"
 DEFAULT_SCALING = "robust"
 SCALINGS = ("robust", "minmax", "max", "none")

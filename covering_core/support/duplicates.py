@@ -4,32 +4,41 @@ import numpy as np
 
 from covering_core.support.arrays import Array, Ints
 from covering_core.support.compiling import kernel
+from covering_core.support.threads import row_blocks, run_each
 
 
-def first_copies(X: Array) -> Ints:
+def first_copies(X: Array, threads: int = 1) -> Ints:
     """For each row, the number of the first row equal to it. X is float32 or float64."""
-    first = np.empty(len(X), np.int32)
-    slots = np.full(1 << (2 * len(X)).bit_length(), -1, np.int32)
-    _find_copies(X.view(np.uint32), slots, first)
+    bits, codes, first = X.view(np.uint32), np.empty(len(X), np.uint32), np.empty(len(X), np.int32)
+    run_each(
+        lambda rows: _hash(bits[rows], codes[rows]),
+        row_blocks(len(X), X.shape[1], threads),
+        threads,
+    )
+    _find_copies(bits, codes, np.full(1 << (2 * len(X)).bit_length(), -1, np.int32), first)
     return first
 
 
 @kernel()
-def _find_copies(bits: Array, slots: Ints, first: Ints) -> None:
-    # Comparing bits is sound because encoded values are never NaN or -0.0.
-    n_rows, n_columns = bits.shape
-    mask = len(slots) - 1
-    for row in range(n_rows):
+def _hash(bits: Array, codes: Array) -> None:
+    for row in range(len(bits)):
         code = np.uint64(0)
-        for column in range(n_columns):
-            word = (bits[row, column] | np.uint64(column) << np.uint64(32)) * np.uint64(
-                0xD6E8FEB86659FD93
-            )
+        for column in range(bits.shape[1]):
+            word = bits[row, column] | np.uint64(column) << np.uint64(32)
+            word *= np.uint64(0xD6E8FEB86659FD93)
             code += word ^ (word >> np.uint64(29))
-        slot = np.int64((code * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & mask
+        codes[row] = (code * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
+
+
+@kernel()
+def _find_copies(bits: Array, codes: Array, slots: Ints, first: Ints) -> None:
+    # Comparing bits is sound because encoded values are never NaN or -0.0.
+    n_columns, mask = bits.shape[1], len(slots) - 1
+    for row in range(len(bits)):
+        slot = np.int64(codes[row]) & mask
         while slots[slot] >= 0:
-            column = 0
-            while column < n_columns and bits[slots[slot], column] == bits[row, column]:
+            column = 0 if codes[slots[slot]] == codes[row] else -1
+            while 0 <= column < n_columns and bits[slots[slot], column] == bits[row, column]:
                 column += 1
             if column == n_columns:
                 break

@@ -1,4 +1,4 @@
-"""The default classifier against its peers.
+"""The sphere forest against its peers.
 
 Usage: python tests/benchmarks/forest.py FOLDER [PART...]
 """
@@ -32,7 +32,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score, tr
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.svm import SVC
 
-PAGE = "sphere-forest.md"
+COVER, PAGE = "sphere-forest", "sphere-forest.md"
 SEEDS = (0, 1, 2)
 NOISY_SUITE = ["pima", "contraceptive", "bupa", "german", "heart", "splice"]
 NOVELTY_SUITE = ["optdigits", "letter", "satimage", "segmentation_2310", "libras"]
@@ -78,7 +78,7 @@ def file_size(model):
 
 
 def measure_split(train, test, known, truth):
-    models = [ours(seed=seed).fit(train, known) for seed in SEEDS]
+    models = [ours(COVER, seed=seed).fit(train, known) for seed in SEEDS]
     figures = {
         f"seed {seed}": 100 * model.score(test, truth)
         for seed, model in zip(SEEDS, models, strict=True)
@@ -151,7 +151,8 @@ def novelty(folder):
                 NearestNeighbors(n_neighbors=1).fit(scaled_train).kneighbors(scaled_test)[0][:, 0]
             )
             found = [
-                ours(seed=seed).fit(train[rows], known[rows]).decide(test).novelty for seed in SEEDS
+                ours(COVER, seed=seed).fit(train[rows], known[rows]).decide(test).novelty
+                for seed in SEEDS
             ]
             scores.append([roc_auc_score(strange, each) for each in (*found, exact)])
         results[name] = np.mean(scores, axis=0)
@@ -184,7 +185,10 @@ def robustness(folder):
             ]
             forest = tree_peers()["RandomForest"].fit(filled[0], labels).score(filled[1], truth)
             own = np.mean(
-                [ours(seed=seed).fit(harmed, labels).score(harmed_test, truth) for seed in SEEDS]
+                [
+                    ours(COVER, seed=seed).fit(harmed, labels).score(harmed_test, truth)
+                    for seed in SEEDS
+                ]
             )
             scores[-1].append((own, forest))
     means = 100 * np.mean(scores, axis=0)
@@ -205,9 +209,11 @@ def papers(folder):
             train, test, known, truth = train_test_split(
                 *read(folder, name), train_size=size, random_state=seed
             )
-            seven.append(ours(seed=seed).fit(train, known).score(test, truth))
+            seven.append(ours(COVER, seed=seed).fit(train, known).score(test, truth))
     folds = RepeatedStratifiedKFold(n_splits=10, random_state=0)
-    wine = [cross_val_score(ours(seed=seed), *read(folder, "wine"), cv=folds) for seed in SEEDS]
+    wine = [
+        cross_val_score(ours(COVER, seed=seed), *read(folder, "wine"), cv=folds) for seed in SEEDS
+    ]
     rows = [
         ["the LBBR paper's seven sets, 20 splits each", 100 * np.mean(seven), 84.5],
         ["wine, 10 x 10-fold", 100 * np.mean(wine), 97.9],
@@ -226,7 +232,7 @@ def speed(folder):
         }
         search = NearestNeighbors(n_neighbors=1, n_jobs=THREADS).fit(scaled_train)
         replaced = peers["RandomForest"][1] + seconds(search.kneighbors, scaled_test)
-        model = ours()
+        model = ours(COVER)
         own = [*timed(model, train, known, test), seconds(model.decide, test)]
         fastest = [min(peers, key=lambda peer, step=step: peers[peer][step]) for step in (0, 1)]
         ratios.append(np.divide([peers[fastest[0]][0], peers[fastest[1]][1], replaced], own))

@@ -2,8 +2,9 @@
 
 from covering_core import Cover, hookimpl
 from covering_spheres.forest import SphereForest
+from covering_spheres.mixture import Spheres
 
 
 @hookimpl
 def covering_covers() -> list[type[Cover]]:
-    return [SphereForest]
+    return [Spheres, SphereForest]

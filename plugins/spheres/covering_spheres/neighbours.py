@@ -1,7 +1,7 @@
-"""The distance from a row to the nearest training row, approximately: an inverted-file index.
+"""The nearest of some points, approximately: an inverted-file index.
 
-Indexed rows are grouped around centres, and a search reads the few nearest groups. It can only
-overestimate, and does so alike for new rows and for calibration rows.
+Indexed points are grouped around centres, and a search reads the few nearest groups. It can only
+overestimate a distance, and does so alike for new rows and for calibration rows.
 """
 
 from functools import cached_property
@@ -26,8 +26,6 @@ from covering_spheres.simd import (
 )
 
 _LARGEST_VALUE = 1e13
-NO_NEIGHBOUR = 1e14
-"""A search that finds only padding gives a distance beyond this."""
 _PADDING = np.float32(1e15)
 """Fills the spare lanes of a block: farther than any row can be."""
 
@@ -53,32 +51,20 @@ class _Packed(NamedTuple):
 
 @attrs.frozen(eq=False, kw_only=True)
 class NeighbourIndex:
-    """Distinct training rows. Group ``g`` is ``rows[starts[g]:starts[g + 1]]``."""
+    """Labelled points. Group ``g`` is ``rows[starts[g]:starts[g + 1]]``."""
 
     rows: Array
     labels: Ints
     starts: Ints
-    ignored: Array
-    """The columns that add nothing to a distance, such as the time."""
 
     @classmethod
-    def of(cls, rows: Array, labels: Ints, ignored: Array, context: Context) -> Self:
-        """Group the rows around a few of them, drawn at random."""
-        rows = _without(rows, ignored)
-        balanced = int(tuning.GROUPS_PER_ROOT_ROW * len(rows) ** 0.5)
-        n_groups = max(1, min(balanced, len(rows) // tuning.MIN_GROUP_ROWS))
-        seeds = _as_blocks(rows[context.rng.choice(len(rows), n_groups, replace=False)])
-
-        def assign(part: Array) -> Ints:
-            groups = np.empty(len(part), np.int32)
-            _assign(part, seeds, np.empty(len(seeds) * LANES, np.float32), groups)
-            return groups
-
-        groups = np.concatenate(context.map(assign, np.array_split(rows, context.threads)))
+    def of(cls, rows: Array, labels: Ints, context: Context) -> tuple[Self, Array]:
+        """The index, and the order in which it holds the points."""
+        groups = nearest_seeds(rows, context)
         sizes = np.bincount(groups)
         order = np.argsort(groups.astype(np.int16), kind="stable")
         starts = np.cumsum([0, *sizes[sizes > 0]], dtype=np.int32)
-        return cls(rows=rows[order], labels=labels[order], starts=starts, ignored=ignored)
+        return cls(rows=rows[order], labels=labels[order], starts=starts), order
 
     @cached_property
     def _packed(self) -> _Packed:
@@ -91,15 +77,16 @@ class NeighbourIndex:
             row_starts=self.starts,
         )
 
-    def search(self, Z: Array, *, leave_one_out: bool = False) -> Neighbours:
-        """With ``leave_one_out``, a row's own copy in the index is passed over."""
+    def search(self, Z: Array, skipped: Ints | None = None) -> Neighbours:
+        """``skipped`` is, for each row, an indexed point to pass over, or -1."""
+        skipped = np.full(len(Z), -1, np.int32) if skipped is None else skipped
         squares, found = np.empty(len(Z)), np.empty(len(Z), np.int32)
         to_centres = np.empty(len(self._packed.centre_blocks) * LANES, np.float32)
         to_rows = np.empty(LANES, np.float32)
         _search(
-            _without(Z, self.ignored),
+            Z,
             self._packed,
-            leave_one_out,
+            skipped,
             to_centres,
             to_rows,
             squares,
@@ -114,31 +101,30 @@ class NeighbourIndex:
         require(rows.dtype == np.float32 and rows.shape[1:] == (n_columns,), "indexed rows")
         require(len(rows) and within(rows, -_LARGEST_VALUE, _LARGEST_VALUE), "finite indexed rows")
         require(is_offsets(starts, len(rows)) and np.diff(starts).all(), "groups of rows")
-        require(self.ignored.dtype.kind == "i" and within(self.ignored, 0, n_columns), "columns")
 
 
-def _without(Z: Array, ignored: Array) -> Array:
-    if ignored.size:
-        Z = Z.copy()
-        Z[:, ignored] = 0
-    return Z
+def nearest_seeds(rows: Array, context: Context) -> Ints:
+    """Group the rows around a few of them, drawn at random."""
+    balanced = int(tuning.GROUPS_PER_ROOT_ROW * len(rows) ** 0.5)
+    n_groups = max(1, min(balanced, len(rows) // tuning.MIN_GROUP_ROWS))
+    seeds = _as_blocks(rows[context.rng.choice(len(rows), n_groups, replace=False)])
+
+    def assign(part: Array) -> Ints:
+        groups = np.empty(len(part), np.int32)
+        _assign(part, seeds, np.empty(len(seeds) * LANES, np.float32), groups)
+        return groups
+
+    return np.concatenate(context.map(assign, np.array_split(rows, context.threads)))
 
 
-def rows_to_index(
-    distinct: Ints, y: Ints, model_size: int, n_columns: int, context: Context
-) -> Array:
-    """The distinct rows, or a sample that suits a model of so many numbers.
-
-    Rare classes get more than their share of a sample.
-    """
-    affordable = int(model_size * tuning.INDEX_SIZE_RATIO) // n_columns
-    n_wanted = min(tuning.MAX_INDEX_ROWS, max(affordable, tuning.MIN_INDEX_ROWS))
-    if len(distinct) <= n_wanted:
-        return distinct
-    labels = y[distinct]
+def rows_to_index(rows: Array, y: Ints, n_wanted: int, context: Context) -> Array:
+    """The rows, or a sample of about so many, in which rare classes have more than their share."""
+    if len(rows) <= n_wanted:
+        return rows
+    labels = y[rows]
     root_sizes = np.sqrt(np.maximum(np.bincount(labels), 1))
     chances = n_wanted / root_sizes / root_sizes.sum()
-    return np.asarray(distinct[context.rng.random(len(distinct)) < chances[labels]])
+    return np.asarray(rows[context.rng.random(len(rows)) < chances[labels]])
 
 
 def _groups_as_blocks(rows: Array, starts: Array) -> tuple[Array, Array]:
@@ -194,7 +180,7 @@ def _assign(Z: Array, centre_blocks: Array, to_centres: Array, groups: Ints) -> 
 def _search(
     Z: Array,
     index: _Packed,
-    leave_one_out: bool,
+    skipped: Ints,
     to_centres: Array,
     to_rows: Array,
     squares: Floats,
@@ -212,11 +198,10 @@ def _search(
             to_centres[group] = np.inf
             for block in range(block_starts[group], block_starts[group + 1]):
                 store(to_rows, 0, _squared_distances(Z, row, row_blocks, block))
-                itself = mask_at_most(load(to_rows, 0), 0) if leave_one_out else 0
-                if itself:
-                    to_rows[lowest_bit(itself)] = np.inf
+                first = row_starts[group] + (block - block_starts[group]) * LANES
+                if first <= skipped[row] < min(first + LANES, row_starts[group + 1]):
+                    to_rows[skipped[row] - first] = np.inf
                 if mask_at_most(load(to_rows, 0), least):
                     least = reduce_min(load(to_rows, 0))
-                    lane = lowest_bit(mask_at_most(load(to_rows, 0), least))
-                    nearest = row_starts[group] + (block - block_starts[group]) * LANES + lane
+                    nearest = first + lowest_bit(mask_at_most(load(to_rows, 0), least))
         squares[row], found[row] = least, nearest

@@ -10,7 +10,7 @@ reading a tree. A *quad* is four neighbouring floats, such as one bin of a histo
 
 import itertools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -165,16 +165,16 @@ def _exp(builder: Any, x: Any) -> Any:
     return builder.bitcast(builder.add(builder.bitcast(result, whole), exponent), x.type)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, width: int) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
+def _address(context: Any, builder: Any, kind: Any, values: Any, width: int) -> Any:
+    data = context.make_array(kind)(context, builder, values[0]).data
     vector = ir.VectorType(ir.FloatType(), width)
-    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+    return builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer())
 
 
 def _loader(vector: Any) -> Any:
     def define(typing: Any, array: Any, start: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return builder.load(_address(context, builder, array, *values, vector.width), align=4)
+            return builder.load(_address(context, builder, array, values, vector.width), align=4)
 
         return (vector(array, types.intp), generate) if array.dtype == types.float32 else None
 
@@ -183,23 +183,29 @@ def _loader(vector: Any) -> Any:
 
 def _store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values[:2], value.width)
+        address = _address(context, builder, array, values, value.width)
         builder.store(values[2], address, align=4)
 
     signature = types.void(array, types.intp, value)
     return (signature, generate) if array.dtype == types.float32 else None
 
 
-def _as_quads(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    halves = _shuffle(builder, a, b, range(2 * LANES)), _shuffle(builder, c, d, range(2 * LANES))
-    return _shuffle(builder, *halves, (at % QUAD * LANES + at // QUAD for at in range(WIDE)))
+def _joined(builder: Any, four: Sequence[Any], order: Iterable[int]) -> Any:
+    low, high = (_shuffle(builder, four[at], four[at + 1], range(2 * LANES)) for at in (0, 2))
+    return _shuffle(builder, low, high, order)
+
+
+def _as_quads(builder: Any, *four: Any) -> Any:
+    return _joined(builder, four, (at % QUAD * LANES + at // QUAD for at in range(WIDE)))
 
 
 def _permute(builder: Any, table: Any, places: Any) -> Any:
     """With AVX-512 the table fits in four registers, and one instruction reads two of them."""
 
     def quarters(wide: Any) -> list[Any]:
-        return [_shuffle(builder, wide, wide, range(at, at + LANES)) for at in range(0, WIDE, LANES)]
+        return [
+            _shuffle(builder, wide, wide, range(at, at + LANES)) for at in range(0, WIDE, LANES)
+        ]
 
     (a, b, c, d), whole, found = quarters(table), ir.VectorType(_INT, LANES), []
     signature = ir.FunctionType(a.type, [a.type, whole, a.type])
@@ -209,12 +215,14 @@ def _permute(builder: Any, table: Any, places: Any) -> Any:
         is_upper = builder.icmp_signed(">=", part, whole([2 * LANES] * LANES))
         upper, lower = builder.call(read, [c, part, d]), builder.call(read, [a, part, b])
         found.append(builder.select(is_upper, upper, lower))
-    halves = (_shuffle(builder, *found[at : at + 2], range(2 * LANES)) for at in (0, 2))
-    return _shuffle(builder, *halves, range(WIDE))
+    return _joined(builder, found, range(WIDE))
 
 
 def _gather(builder: Any, table: Any, places: Any) -> Any:
-    first, found = builder.bitcast(table, ir.FloatType().as_pointer()), ir.VectorType(ir.FloatType(), WIDE)(None)
+    first, found = (
+        builder.bitcast(table, ir.FloatType().as_pointer()),
+        ir.VectorType(ir.FloatType(), WIDE)(None),
+    )
     for lane in map(_INT, range(WIDE)):
         value = builder.load(builder.gep(first, [builder.extract_element(places, lane)]))
         found = builder.insert_element(found, value, lane)
@@ -223,7 +231,7 @@ def _gather(builder: Any, table: Any, places: Any) -> Any:
 
 def _look_up(typing: Any, array: Any, start: Any, places: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        table = _address(context, builder, array, *values[:2], WIDE)
+        table = _address(context, builder, array, values, WIDE)
         whole = builder.fptosi(values[2], ir.VectorType(_INT, WIDE))
         if "+avx512f" in context.codegen().magic_tuple()[2]:
             return _permute(builder, builder.load(table, align=4), whole)
@@ -269,7 +277,7 @@ last_of_quad = _unary(lambda builder, a: _shuffle(builder, a, a, (at | 3 for at 
 as_quads = _intrinsic(lambda typing, a, b, c, d: _lanewise(_as_quads, a, b, c, d, result=_wide))
 """Four vectors as a wide one, with a quad for each of their lanes."""
 look_up: Any = intrinsic(_look_up)
-"""``look_up(array, start, places)``: of ``WIDE`` values in an array, the one that each lane names."""
+"""``look_up(array, start, places)``: of ``WIDE`` values in an array, the one each lane names."""
 reduce_sum = _reduction(ir.IRBuilder.fadd)
 reduce_min = _reduction(_extreme("<"))
 popcount = _on_bits(ir.IRBuilder.ctpop)

@@ -25,8 +25,48 @@ MIN_GROUP_ROWS = 32
 GROUPS_SEARCHED = 4
 """The nearest groups that a search reads. More would miss fewer neighbours, and take longer."""
 
-# Novelty
+# Novelty: the reference
 
+BALL_ROWS = 3
+"""The fewest distinct rows in a ball. Two would reveal each other, and five tell less."""
+BUCKET_ROWS = 48
+"""A row's ball is sought among one to two times this many rows. More finds hardly nearer ones."""
+REFERENCE_CELLS, REFERENCE_ROWS = 180_000, (1500, 12_000)
+"""The numbers in one set of centres, and bounds on the rows behind them: for size and for speed."""
+DISTANCE_LIMIT = 1.5
+"""In spans of the bulk: where a column's part in a distance levels off."""
+BEYOND_RANGE = 50
+"""A value that is a fiftieth of the bulk's span past all others is half as likely as the last."""
+MAX_WHITENED_COLUMNS, WHITENING_ROWS = 256, 4096
+"""Whitening a row costs the square of its columns. So many rows fix the correlations."""
+WHITENING_RIDGE, MIN_RANK_DEVIATION = 0.02, 0.01
+"""They bound the weight of a relation that training never broke, or a nearly constant column."""
+
+# Novelty: the score
+
+DISTANCE_SHARE, DOUBT_SHARE, DISCORD_SHARE = 0.62, 0.3, 0.08
+"""The blend that best finds an unseen class. Such rows often fall where the vote is split."""
+MOST_DOUBT = 5.0
+"""Caps the vote's part, so that it cannot make a familiar row strange by itself."""
+RARITY_HANDICAP, DISCORD_HANDICAP = 2.0, 1.3
+"""A spoiled row is far out on these, so they can do with a small share of the false alarms."""
+TAIL_WEIGHT = 4.0
+"""Past the calibration rows, a measure's tail is taken to fall as this power."""
+NOTABLE_GAP = 0.25
+"""An explanation leaves out columns that differ by less than this share of the largest gap."""
+
+# Novelty: calibration
+
+NOVELTY_FOLDS, NOVELTY_ROWS, MAX_NOVELTY_ROWS = 5, 2000, 3000
+"""Folds are held out until so many rows are measured, which puts coverage within about a point."""
+MIN_ROWS_TO_HOLD_OUT = 10
+"""With fewer, the rows calibrate on themselves, and so at least they are covered."""
+RARE_SHARE = 0.02
+"""A class below this share of the largest gets a threshold of its own."""
+WELL_FILLED_ROWS, ENVELOPE_SHARE = 20, 0.25
+"""A column with so many rows off its median has hard bounds, for up to this share of misses."""
+FEWEST_SINGLES, MOST_COPIES = 0.02, 10
+"""A table was multiplied if nearly every row has copies, though only a few."""
 WILD_RANGES = 10
 """An extreme this many ranges beyond the next value is an outlier, which widens no envelope."""
 MIN_ROWS_TO_TRIM = 4
@@ -42,6 +82,8 @@ SMALL_TABLE_ROWS, SMALL_TABLE_TREES = 3000, 96
 """On a small table trees are cheap and vary more, so there are more of them."""
 FOLDS = 8
 """Trees come in rounds of this many, each leaving out one fold: a row is out of bag once."""
+RARE_CLASS_ROWS = 100
+"""A class that would have fewer rows than this in a tree's sample has all of its own there."""
 MAX_SHUFFLED_ROWS = 4096
 """Past this, chance evens the folds out, and a shuffle would be slow."""
 BYTES_PER_TREE_ROW = 48
@@ -118,8 +160,8 @@ MIN_RIDGE = 1e-6
 
 # The forest: calibration
 
-CALIBRATION_ROWS = 3000
-"""Enough to put coverage within about a point of its target."""
+CALIBRATION_ROWS, CALIBRATION_CELLS = 3000, 1 << 20
+"""Enough rows to choose the settings; fewer among hundreds of classes, to bound the memory."""
 MIN_CALIBRATION_ROWS = 20
 """On fewer rows a choice would follow noise, so each setting keeps its default."""
 SEARCH_ROWS, SEARCH_CELLS = 256, 32_768
@@ -203,7 +245,7 @@ FEATURE_SHARE, MIN_TREE_FEATURES, MAX_TREE_FEATURES = 0.5, 8, 24
 WIDE_FEATURE_SHARE, FAVOUR_GAIN_FEATURES = 0.06, 150
 """A wide table's trees get more, and favour those that have gained, since most are noise."""
 GAIN_FLOOR = 0.05
-"""Of the mean gain, added to each feature's, so that one which has gained nothing is still tried."""
+"""Of the mean gain, added to each feature's, so that one with no gain is still tried."""
 SPLIT_RIDGE, LEAF_RIDGE = 4.0, 8.0
 """Added to a hessian in a gain, and in a leaf's value."""
 PARENT_SHARE = 0.5
@@ -220,9 +262,9 @@ BALL_GAIN_POWER = 0.5
 REGRESSION_ROWS, BALL_RIDGE = 1024, 0.005
 """The ridge is small, so that a ball can follow the difference of two correlated features."""
 FOCUSES = (0.0, 3.0, 8.0)
-"""How fast weights fall with the squared distance, over its mean: from the whole table to a part."""
+"""How fast weights fall with the squared distance, over its mean: from all rows to a few."""
 FAR_SETBACK, NEAR_SETBACK, NEAR_SHARE = 30.0, 2.0, 0.1
-"""In scores: how far a centre lies along its slope. Nearly flat borders gain most on real tables."""
+"""In scores: how far a centre lies along its slope. Nearly flat borders gain the most."""
 
 # Boosting: random effects
 
@@ -238,3 +280,27 @@ EFFECT_SEARCH_ROWS, EFFECT_SEARCH_RIDGE = 32_768, 2.0
 """The search reads so many rows, and weighs a cell by one over its hessian and this."""
 EFFECT_RATE = 0.7
 """Damps each Newton step, since the outputs take theirs at once."""
+
+# The mixture
+
+MIN_BOOSTED_ROWS, MAX_BOOSTED_CLASSES = 30, 32
+"""With fewer rows there is nothing to stop by; and a round's cost grows with the classes."""
+MAX_MIXED_ROWS = 20_000
+"""Past this the forest is never tried beside the boosters, which it could no longer improve."""
+FOREST_SAVING_ROWS, FOREST_SAVING = (700, 3000), (-0.1, 0.06)
+"""The share of the loss that the forest must save. On few rows the mixture is the safer bet."""
+NEGLIGIBLE_LOSS = 0.05
+"""Added to the loss in that test, since a share of nearly nothing is no saving."""
+WEIGHT_HALF_TRUST_ROWS = 100
+"""On so many rows, the weight is half the best one and half an even split."""
+FOREST_FLOOR = 1e-3
+"""Added to the forest's probabilities, so that it cannot veto a class."""
+
+# The summary that rules show
+
+SUMMARY_ROWS, SUMMARY_COLUMNS, SUMMARY_BINS, SUMMARY_CLASSES = 4096, 12, 32, 32
+"""Enough for a tree so short, and little beside the rest of a fit."""
+SUMMARY_DEPTH, SUMMARY_LEAF_SHARE = 4, 0.005
+"""A reader takes in four conditions. Many classes get more, or most would have no rule."""
+SUMMARY_CHANCE_GAIN = 12
+"""The best of some hundred useless splits gains about this many times the impurity."""

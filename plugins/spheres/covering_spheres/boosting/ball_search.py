@@ -90,8 +90,10 @@ def _dot(a: Array, a_start: int, b: Array, b_start: int, size: int) -> np.float3
 
 
 @kernel(inline=True)
-def _weigh_neighbourhood(sketch: Array, direction: int, first: int, focus: float, balls: Balls) -> np.float32:
-    """From the distances to the anchor, each row's weight and residual. Returns the weights' sum."""
+def _weigh_neighbourhood(
+    sketch: Array, direction: int, first: int, focus: float, balls: Balls
+) -> np.float32:
+    """Each row's weight and residual, by its distance to the anchor. Returns the weights' sum."""
     size, total, weight_sum = balls.lines.shape[1], broadcast(0), broadcast(0)
     for at in range(0, size, LANES):
         total += load(balls.distances, at)
@@ -108,12 +110,14 @@ def _weigh_neighbourhood(sketch: Array, direction: int, first: int, focus: float
 
 @kernel(inline=True)
 def _regress(features: Array, first: int, ball: int, weight_sum: np.float32, balls: Balls) -> None:
-    """Move the centre to the weighted mean, and leave the ridge slope in the system's last column."""
+    """Move the centre to the weighted mean, and leave the slope in the system's last column."""
     lines, system, n_terms = balls.lines, balls.system, as_int(balls.n_terms[ball])
     size, stride, weighted = lines.shape[1], features.shape[1], balls.distances
     for term in range(n_terms):
         scores = (len(features) // 2 + balls.features[ball, term]) * stride + first
-        mean = balls.centres[ball, term] = _dot(lines, as_int(0), features, scores, size) / weight_sum
+        mean = balls.centres[ball, term] = (
+            _dot(lines, as_int(0), features, scores, size) / weight_sum
+        )
         for at in range(0, size, LANES):
             centred = load(features, scores + at) - mean
             store(lines, (_CENTRED + term) * size + at, centred)
@@ -122,7 +126,9 @@ def _regress(features: Array, first: int, ball: int, weight_sum: np.float32, bal
             product = _dot(lines, (_CENTRED + other) * size, weighted, as_int(0), size)
             system[term, other] = system[other, term] = product
         system[term, term] += tuning.BALL_RIDGE * weight_sum
-        system[term, n_terms] = _dot(lines, (_CENTRED + term) * size, lines, _RESIDUALS * size, size)
+        system[term, n_terms] = _dot(
+            lines, (_CENTRED + term) * size, lines, _RESIDUALS * size, size
+        )
     for pivot in range(n_terms):  # Gauss-Jordan elimination
         for column in range(n_terms, pivot - 1, -1):
             system[pivot, column] /= system[pivot, pivot]
@@ -157,7 +163,9 @@ def propose_balls(
         for term in range(n_terms):
             centre[term] = features[len(features) // 2 + terms[term], anchor]
         for at in range(0, balls.lines.shape[1], WIDE):
-            store(balls.distances, at, squared_distances(features, first + at, terms, centre, n_terms))
+            store(
+                balls.distances, at, squared_distances(features, first + at, terms, centre, n_terms)
+            )
         weight_sum = _weigh_neighbourhood(sketch, draw.direction, draw.first_row, draw.focus, balls)
         _regress(features, first, ball, weight_sum, balls)
         squared_slope = 1e-30
@@ -166,5 +174,7 @@ def propose_balls(
         for term in range(n_terms):
             centre[term] += draw.setback * balls.system[term, n_terms] / np.sqrt(squared_slope)
         for at in range(0, len(balls.distances), WIDE):
-            store(balls.distances, at, squared_distances(features, start + at, terms, centre, n_terms))
+            store(
+                balls.distances, at, squared_distances(features, start + at, terms, centre, n_terms)
+            )
         _bin_distances(ball, balls)

@@ -83,4 +83,6 @@ def _bin(samples: Array, raw: Array, edges: Array, sizes: Ints, codes: Array) ->
         for step in (128, 64, 32, 16, 8, 4, 2, 1):  # all rows take each step, so that none waits
             for at in range(len(values) if step < sizes[feature] else 0):
                 code = np.uint64(own_codes[at])
-                own_codes[at] = code + np.uint64(step) * (values[at] > own_edges[code + np.uint64(step - 1)])
+                own_codes[at] = code + np.uint64(step) * (
+                    values[at] > own_edges[code + np.uint64(step - 1)]
+                )

@@ -63,10 +63,16 @@ class _Round(NamedTuple):
 
 
 class Booster:
-    """Grows trees on ``rows`` of the table, of which ``held_out`` count only in the final scores."""
+    """Grows trees on ``rows`` of the table, of which ``held_out`` count only in final scores."""
 
     def __init__(
-        self, table: Shuffled, *, rows: slice, held_out: slice, max_rounds: int, rng: np.random.Generator
+        self,
+        table: Shuffled,
+        *,
+        rows: slice,
+        held_out: slice,
+        max_rounds: int,
+        rng: np.random.Generator,
     ) -> None:
         self.table, self.rows, self.held_out, self._rng = table, rows, held_out, rng
         n_rows, n_outputs = rows.stop - rows.start, len(table.prior)
@@ -96,7 +102,9 @@ class Booster:
         """Fit these effects from now on."""
         for effect in effects:
             cells = effect.grid.cells(self.table.features, self.rows.start, len(self.fit.y))
-            self._effects.append((effect, cells, np.zeros((2, len(self.table.prior), effect.size), f32)))
+            self._effects.append(
+                (effect, cells, np.zeros((2, len(self.table.prior), effect.size), f32))
+            )
 
     def advance(self, n_rounds: int) -> Checkpoint:
         """Refit the effects, and grow more trees."""
@@ -113,17 +121,47 @@ class Booster:
         )
 
     def _grow(self, plan: _Round) -> None:
-        features, bins, sample, balls = self.table.features, self.table.bins, self._sample, self._balls
+        features, bins, sample, balls = (
+            self.table.features,
+            self.table.bins,
+            self._sample,
+            self._balls,
+        )
         start, luck, depth = self.rows.start + plan.window, self._luck[plan.luck_start :], 0
-        n_drawn = draw_rows(self.fit, plan.window, plan.projection, self._n_wanted, luck, self._sketch, sample)
+        n_drawn = draw_rows(
+            self.fit, plan.window, plan.projection, self._n_wanted, luck, self._sketch, sample
+        )
         if n_drawn:
             balls.features[:, : plan.ball_features.shape[1]] = plan.ball_features
-            propose_balls(features, start, self._sketch, sample.rows[:n_drawn], plan.ball_draws, balls)
+            propose_balls(
+                features, start, self._sketch, sample.rows[:n_drawn], plan.ball_draws, balls
+            )
             gather_cells(bins.codes, start, balls.codes, n_drawn, plan.candidates, sample)
-            depth = choose_splits(sample, n_drawn, plan.candidates.jitter, self._nodes, self._splits)
-            _record(self._splits[:depth], plan.candidates, bins.edges, balls, self.trees, self.n_trees, self._gains)
-        rate = min(tuning.FIRST_RATE * (1 + self.n_trees / tuning.RATE_RAMP_ROUNDS), tuning.MAX_RATE)
-        fit_leaves(features, self.rows.start, self.trees, self.n_trees, depth, rate, self.fit, self._leaf_room)
+            depth = choose_splits(
+                sample, n_drawn, plan.candidates.jitter, self._nodes, self._splits
+            )
+            _record(
+                self._splits[:depth],
+                plan.candidates,
+                bins.edges,
+                balls,
+                self.trees,
+                self.n_trees,
+                self._gains,
+            )
+        rate = min(
+            tuning.FIRST_RATE * (1 + self.n_trees / tuning.RATE_RAMP_ROUNDS), tuning.MAX_RATE
+        )
+        fit_leaves(
+            features,
+            self.rows.start,
+            self.trees,
+            self.n_trees,
+            depth,
+            rate,
+            self.fit,
+            self._leaf_room,
+        )
         self.n_trees += 1
 
     def _plan(self, n_rounds: int) -> list[_Round]:
@@ -131,7 +169,10 @@ class Booster:
         rng, window, live = self._rng, self._sketch.shape[1], self._live
         gains = self._gains[0, live]
         merit = gains + tuning.GAIN_FLOOR * gains.mean() + 1e-9
-        keys = rng.standard_exponential((n_rounds, tuning.BALLS, len(live))) / merit**tuning.BALL_GAIN_POWER
+        keys = (
+            rng.standard_exponential((n_rounds, tuning.BALLS, len(live)))
+            / merit**tuning.BALL_GAIN_POWER
+        )
         ball_features = live[np.argsort(keys)[..., :MAX_TERMS]]
         windows = WIDE * rng.integers(0, (len(self.fit.y) - window) // WIDE + 1, n_rounds)
         return list(
@@ -155,11 +196,13 @@ class Booster:
         draws["anchor"] = rng.random(shape)
         draws["first_row"] = LANES * rng.integers(0, spare_rows // LANES + 1, shape)
         draws["focus"] = np.take(tuning.FOCUSES, rng.integers(0, len(tuning.FOCUSES), shape))
-        draws["setback"] = np.where(near < tuning.NEAR_SHARE, setback * tuning.NEAR_SETBACK, tuning.FAR_SETBACK)
+        draws["setback"] = np.where(
+            near < tuning.NEAR_SHARE, setback * tuning.NEAR_SETBACK, tuning.FAR_SETBACK
+        )
         return draws
 
     def _candidates(self, n_rounds: int, merit: Array) -> list[Candidates]:
-        """Each tree merges fine bins into coarse ones at its own offset, so all edges get a turn."""
+        """Each tree merges fine bins at an offset of its own, so that all edges get a turn."""
         rng, live, width = self._rng, self._live, self._width
         n_features = min(len(live), width - tuning.BALLS)
         favour = merit if len(live) > tuning.FAVOUR_GAIN_FEATURES else 1.0
@@ -210,7 +253,13 @@ def _projections(output_weights: Array, n_rounds: int, rng: np.random.Generator)
 
 @kernel()
 def _record(
-    splits: Array, candidates: Candidates, edges: Array, balls: Balls, trees: Trees, tree: int, gains: Array
+    splits: Array,
+    candidates: Candidates,
+    edges: Array,
+    balls: Balls,
+    trees: Trees,
+    tree: int,
+    gains: Array,
 ) -> None:
     """Write a tree's splits in the features' own values, and credit their gains to the features."""
     for level in range(len(splits)):
@@ -219,7 +268,10 @@ def _record(
         if feature >= 0:
             last = ((split.bin + 1) * FIXED_POINT - 1) // candidates.multipliers[split.candidate]
             edge = min(max(last - candidates.shifts[split.candidate], 0), edges.shape[1] - 1)
-            trees.features[tree, level, 0], trees.limits[tree, level] = feature, edges[feature, edge]
+            trees.features[tree, level, 0], trees.limits[tree, level] = (
+                feature,
+                edges[feature, edge],
+            )
             gains[0, feature] += split.gain
             continue
         ball, length = ~feature, 1e-30
@@ -230,4 +282,6 @@ def _record(
             trees.centres[tree, level, term] = balls.centres[ball, term]
             length += balls.centres[ball, term] ** 2
         for term in range(balls.n_terms[ball]):
-            gains[1, balls.features[ball, term]] += split.gain * balls.centres[ball, term] ** 2 / length
+            gains[1, balls.features[ball, term]] += (
+                split.gain * balls.centres[ball, term] ** 2 / length
+            )

@@ -15,13 +15,22 @@ from covering_core import Array, Ints, Role, kernel
 from covering_spheres import tuning
 from covering_spheres.boosting.binning import Bins
 from covering_spheres.boosting.loss import HONEST, Fit, soften, sum_derivatives
-from covering_spheres.simd import QUAD, WIDE, add_if_above, broadcast_wide, load_quad, load_wide, store
+from covering_spheres.simd import (
+    QUAD,
+    WIDE,
+    add_if_above,
+    as_int,
+    broadcast_wide,
+    load_quad,
+    load_wide,
+    store,
+)
 
 _DISCRETE_ROLES = (Role.NUMBER, Role.FREQUENCY, Role.MONTH, Role.WEEKDAY, Role.HOUR)
 
 
 class Grid(NamedTuple):
-    """Cells, of which a row's is the sum of the ``strides`` whose features are above their limits."""
+    """A row's cell is the sum of the ``strides`` whose features are above their limits."""
 
     features: Ints
     limits: Array
@@ -55,7 +64,9 @@ class _Axis(NamedTuple):
 
 
 @kernel()
-def find_cells(features: Array, start: int, tested: Ints, limits: Array, strides: Array, cells: Array) -> None:
+def find_cells(
+    features: Array, start: int, tested: Ints, limits: Array, strides: Array, cells: Array
+) -> None:
     """Write the cell of each row from ``start`` on, in a ``Grid``."""
     for row in range(0, len(cells), WIDE):
         total = broadcast_wide(0)
@@ -83,14 +94,17 @@ def _axes(bins: Bins, sources: Ints, roles: Ints) -> list[_Axis]:
     return sorted(axes, key=lambda axis: -axis.size)[: tuning.MAX_AXES]
 
 
-def choose_effects(features: Array, bins: Bins, sources: Ints, roles: Ints, fit: Fit) -> list[Effect]:
+def choose_effects(
+    features: Array, bins: Bins, sources: Ints, roles: Ints, fit: Fit
+) -> list[Effect]:
     """The pairs, and single columns, whose cells differ in the first booster's residuals."""
     n_rows = min(len(fit.y), tuning.EFFECT_SEARCH_ROWS)
     axes = [*_axes(bins, sources, roles), _Axis(Grid.of(*np.empty((3, 0))), 1, is_discrete=False)]
     pairs = [
         (one, other)
         for (one, a), (other, b) in itertools.combinations(enumerate(axes), 2)
-        if (a.is_discrete or b.is_discrete) and tuning.MIN_CELLS <= a.size * b.size <= tuning.MAX_CELLS
+        if (a.is_discrete or b.is_discrete)
+        and tuning.MIN_CELLS <= a.size * b.size <= tuning.MAX_CELLS
     ]
     codes = [axis.grid.cells(features, 0, n_rows).astype(np.uint8) for axis in axes if pairs]
     quads, sums = _least_certain_output(fit, n_rows), np.empty((tuning.MAX_CELLS, QUAD), np.float32)
@@ -118,12 +132,16 @@ def _least_certain_output(fit: Fit, n_rows: int) -> Array:
     probabilities, weights = fit.probabilities[HONEST, :, :n_rows], fit.weights[HONEST, :n_rows]
     hessians = probabilities * (1 - probabilities) * weights
     output = int(hessians.sum(axis=1).argmax())
-    residuals = ((fit.y[:n_rows] == output + (len(hessians) == 1)) - probabilities[output]) * weights
+    residuals = (
+        (fit.y[:n_rows] == output + (len(hessians) == 1)) - probabilities[output]
+    ) * weights
     return np.stack([residuals, residuals**2, hessians[output], hessians[output] ** 2], axis=1)
 
 
 @kernel()
-def _evidence(one: Array, other: Array, other_size: int, quads: Array, sums: Array) -> tuple[float, float]:
+def _evidence(
+    one: Array, other: Array, other_size: int, quads: Array, sums: Array
+) -> tuple[float, float]:
     """By how many standard errors the rows of a cell are more alike than chance makes them, and
     the variance between cells that this implies."""
     sums[:] = 0
@@ -140,7 +158,9 @@ def _evidence(one: Array, other: Array, other_size: int, quads: Array, sums: Arr
 
 
 @kernel()
-def refit_effect(cells: Array, ridge: float, scratch: Array, sums: Array, table: Array, fit: Fit) -> None:
+def refit_effect(
+    cells: Array, ridge: float, scratch: Array, sums: Array, table: Array, fit: Fit
+) -> None:
     """Take a damped Newton step on a table, which is by set of scores, output and cell."""
     for output in range(table.shape[1]):
         sums[:] = 0
@@ -154,4 +174,4 @@ def refit_effect(cells: Array, ridge: float, scratch: Array, sums: Array, table:
                 values[cell] += sums[cell, 2 * which]
             for row in range(len(cells)):
                 scores[row] += sums[np.uint64(cells[row]), 2 * which]
-    soften(fit, np.int64(0), len(cells))
+    soften(fit, as_int(0), len(cells))

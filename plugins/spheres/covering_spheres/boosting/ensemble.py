@@ -32,10 +32,15 @@ class Table:
     def validate(self, n_features: int, outputs: int) -> None:
         steps = self.features, self.limits, self.strides
         require(all(each.shape == (self.features.size,) for each in steps), "whole steps")
-        require(self.limits.dtype == self.strides.dtype == self.values.dtype == np.float32, "float32")
+        require(
+            self.limits.dtype == self.strides.dtype == self.values.dtype == np.float32, "float32"
+        )
         require(within(self.features, 0, n_features) and within(self.strides, 0, 2**24), "steps")
         require(self.values.ndim == 2 and self.values.size, "a table of effects")
-        require(len(self.values) == outputs and within(np.abs(self.values), 0, _LARGEST_VALUE), "effects")
+        require(
+            len(self.values) == outputs and within(np.abs(self.values), 0, _LARGEST_VALUE),
+            "effects",
+        )
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -57,7 +62,13 @@ class Ensemble:
 
     @classmethod
     def of(
-        cls, *, recipe: Recipe, prior: Array, trees: Trees, grids: Sequence[Grid], tables: Sequence[Array]
+        cls,
+        *,
+        recipe: Recipe,
+        prior: Array,
+        trees: Trees,
+        grids: Sequence[Grid],
+        tables: Sequence[Array],
     ) -> Self:
         """Drop the features that nothing reads, so that a wide table's are not even loaded."""
         used = np.concatenate([trees.features.ravel(), *(grid.features for grid in grids)])
@@ -67,7 +78,12 @@ class Ensemble:
             **trees._replace(features=numbers[trees.features])._asdict(),
             prior=prior,
             tables=tuple(
-                Table(features=numbers[grid.features], limits=grid.limits, strides=grid.strides, values=values)
+                Table(
+                    features=numbers[grid.features],
+                    limits=grid.limits,
+                    strides=grid.strides,
+                    values=values,
+                )
                 for grid, values in zip(grids, tables, strict=True)
             ),
         )
@@ -114,7 +130,9 @@ class Ensemble:
         floats = self.score_factors, self.limits, self.centres, self.values, self.prior
         require(all(each.dtype == np.float32 for each in floats), "float32 trees")
         require(self.n_terms.dtype == np.uint8 and within(self.n_terms, 0, MAX_TERMS + 1), "terms")
-        require(n_classes > 1 and n_features and within(self.columns, 0, n_columns), "known columns")
+        require(
+            n_classes > 1 and n_features and within(self.columns, 0, n_columns), "known columns"
+        )
         require(within(self.features, 0, n_features), "known features")
         require(within(self.gap_features, -1, n_features), "known gaps")
         for each in self.values, self.prior:

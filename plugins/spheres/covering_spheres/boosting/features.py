@@ -36,7 +36,9 @@ class Recipe(NamedTuple):
         last = np.searchsorted(data.sources, data.sources, side="right").astype(np.int32) - 1
         has_gaps = (data.roles[last] == Role.MISSING) & (last != numbers)
         sample = units.convert(data.X[even_sample(len(data.X), tuning.UNIT_SAMPLE_ROWS)])
-        deviations = np.minimum(np.abs(sample), tuning.WILD_RANGES).mean(axis=0) * (np.pi / 2) ** 0.5
+        deviations = (
+            np.minimum(np.abs(sample), tuning.WILD_RANGES).mean(axis=0) * (np.pi / 2) ** 0.5
+        )
         return cls(
             columns=numbers,
             gap_features=np.where(has_gaps, last, np.int32(-1)),
@@ -45,13 +47,13 @@ class Recipe(NamedTuple):
             score_factors=1 / np.maximum(deviations, f32(tuning.MIN_DEVIATION)),
         )
 
-    def restricted(self, used: Array) -> tuple[Self, Ints]:
+    def restricted(self, used: Array) -> tuple["Recipe", Ints]:
         """The recipe of these features and those that they need, and each feature's new number."""
         kept = np.zeros(len(self.columns) + 1, bool)
         kept[used] = kept[self.gap_features[used]] = True
         kept, numbers = kept[:-1], np.cumsum(kept, dtype=np.int32) - 1
         numbers[-1] = -1
-        recipe = self._make(each[kept] for each in self)
+        recipe = Recipe._make(each[kept] for each in self)
         return recipe._replace(gap_features=numbers[recipe.gap_features]), numbers
 
 

@@ -133,7 +133,11 @@ def choose_splits(sample: Sample, n_drawn: int, jitter: Array, nodes: Nodes, spl
             middle = start + _partition(cells, width, split.bin, order[start:end], spare)
             if start < middle < end:
                 low, high = (start, middle) if middle - start < end - middle else (middle, end)
-                spans[n_nodes, 0], spans[n_nodes, 1], spans[node, as_int(high == end)] = low, high, middle
+                spans[n_nodes, 0], spans[n_nodes, 1], spans[node, as_int(high == end)] = (
+                    low,
+                    high,
+                    middle,
+                )
                 parent, child = histograms[node], histograms[n_nodes]
                 _count(sample, width, order[low:high], child)
                 for at in range(0, len(parent), LANES):

@@ -40,14 +40,16 @@ class LeafRoom(NamedTuple):
 
 @kernel(inline=True)
 def _newton_steps(which: int, depth: int, rate: float, room: LeafRoom, values: Array) -> None:
-    """Each node's step is ridged toward a share of its parent's, so that a small leaf follows it."""
+    """Each node's step is ridged toward a share of its parent's, which a small leaf follows."""
     sums, steps, ridge = room.sums, room.steps, tuning.LEAF_RIDGE
     for level in range(depth + 1):
         size = 1 << level
         for leaf in range(size):
             parent = steps[size // 2 + (leaf & (size // 2 - 1))] if level else 0.0
             residual, hessian = sums[size + leaf, 2 * which], sums[size + leaf, 2 * which + 1]
-            steps[size + leaf] = (residual + ridge * tuning.PARENT_SHARE * parent) / (hessian + ridge)
+            steps[size + leaf] = (residual + ridge * tuning.PARENT_SHARE * parent) / (
+                hessian + ridge
+            )
     for leaf in range(1 << depth):
         step = rate * steps[(1 << depth) + leaf]
         values[leaf] = min(max(step, -tuning.MAX_STEP), tuning.MAX_STEP)
@@ -55,7 +57,14 @@ def _newton_steps(which: int, depth: int, rate: float, room: LeafRoom, values: A
 
 @kernel()
 def fit_leaves(
-    features: Array, start: int, trees: Trees, tree: int, depth: int, rate: float, fit: Fit, room: LeafRoom
+    features: Array,
+    start: int,
+    trees: Trees,
+    tree: int,
+    depth: int,
+    rate: float,
+    fit: Fit,
+    room: LeafRoom,
 ) -> None:
     """Set the values of a tree whose splits are chosen, and add them to the scores."""
     (_, outputs, n_rows), leaves, sums = fit.scores.shape, room.leaves, room.sums
@@ -67,7 +76,9 @@ def fit_leaves(
         for level in range(depth - 1, -1, -1):
             for node in range(1 << level, 2 << level):
                 for part in range(QUAD):
-                    sums[node, part] = sums[node + (1 << level), part] + sums[node + (2 << level), part]
+                    sums[node, part] = (
+                        sums[node + (1 << level), part] + sums[node + (2 << level), part]
+                    )
         for which in range(2):
             _newton_steps(which, depth, rate, room, room.values[which, output])
         for leaf in range(1 << depth):

@@ -14,6 +14,7 @@ from covering_core import Array, kernel
 from covering_spheres.simd import (
     LANES,
     QUAD,
+    as_int,
     as_quads,
     broadcast,
     equals,
@@ -79,8 +80,8 @@ def soften(fit: Fit, start: int, stop: int) -> None:
 def sum_derivatives(fit: Fit, output: int, cells: Array, scratch: Array, sums: Array) -> None:
     """Add to each cell's quad of sums: honest residuals and hessians, then final ones."""
     for row in range(0, len(cells), LANES):
-        residual, hessian = derivatives(fit, np.int64(HONEST), output, row)
-        final_residual, final_hessian = derivatives(fit, np.int64(FINAL), output, row)
+        residual, hessian = derivatives(fit, as_int(HONEST), output, row)
+        final_residual, final_hessian = derivatives(fit, as_int(FINAL), output, row)
         store(scratch, 0, as_quads(residual, hessian, final_residual, final_hessian))
         for lane in range(LANES):
             at = QUAD * np.int64(cells[np.uint64(row + lane)])
@@ -94,4 +95,6 @@ def held_out_loss(fit: Fit, rows: slice) -> float:
         on_truth = np.abs(1 - y - probabilities[0])
     else:
         on_truth = probabilities[y, np.arange(len(y))]
-    return -float((np.log(on_truth + _LEAST_PROBABILITY) * fit.weights[FINAL, rows]).sum(dtype=np.float64))
+    return -float(
+        (np.log(on_truth + _LEAST_PROBABILITY) * fit.weights[FINAL, rows]).sum(dtype=np.float64)
+    )

@@ -12,7 +12,7 @@ import numpy as np
 from covering_core import Array, Ints, kernel
 from covering_spheres import tuning
 from covering_spheres.boosting.loss import HONEST, Fit, derivatives
-from covering_spheres.simd import LANES, QUAD, as_int, broadcast, load, reduce_sum, sqrt, store
+from covering_spheres.simd import LANES, QUAD, as_int, broadcast, reduce_sum, sqrt, store
 
 f32 = np.float32
 DIRECTIONS = QUAD - 1
@@ -49,7 +49,13 @@ class Candidates(NamedTuple):
 
 @kernel()
 def draw_rows(
-    fit: Fit, start: int, projection: Array, n_wanted: float, luck: Array, sketch: Array, sample: Sample
+    fit: Fit,
+    start: int,
+    projection: Array,
+    n_wanted: float,
+    luck: Array,
+    sketch: Array,
+    sample: Sample,
 ) -> int:
     """Sketch a window of rows, and draw about ``n_wanted`` of them. Returns their number.
 
@@ -83,7 +89,12 @@ def draw_rows(
 
 @kernel()
 def gather_cells(
-    codes: Array, start: int, ball_codes: Array, n_drawn: int, candidates: Candidates, sample: Sample
+    codes: Array,
+    start: int,
+    ball_codes: Array,
+    n_drawn: int,
+    candidates: Candidates,
+    sample: Sample,
 ) -> None:
     """Write the sampled rows' coarse bins, a row at a time as the histograms read them."""
     width, cells = len(candidates.features), sample.cells

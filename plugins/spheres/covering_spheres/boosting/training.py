@@ -44,7 +44,10 @@ def boost(data: TrainingData, units: Units, context: Context) -> Boosted | None:
     ]
     checkpoints, effects, n_rounds, converged = _run(boosters, data, context)
     boosters = boosters[: len(checkpoints)]
-    trees = Trees._make(np.concatenate([each[:n_rounds] for each in part]) for part in zip(*(b.trees for b in boosters), strict=True))
+    trees = Trees._make(
+        np.concatenate([each[:n_rounds] for each in part])
+        for part in zip(*(b.trees for b in boosters), strict=True)
+    )
     tables = [np.mean(each, axis=0) for each in zip(*(c.tables for c in checkpoints), strict=True)]
     ensemble = Ensemble.of(
         recipe=recipe,
@@ -66,7 +69,9 @@ def _max_rounds(n_boosters: int) -> int:
     return tuning.MAX_BOOSTED_TREES // n_boosters // tuning.CHECK_ROUNDS * tuning.CHECK_ROUNDS
 
 
-def _lay_out(data: TrainingData, rng: np.random.Generator) -> tuple[Ints, list[tuple[slice, slice]]]:
+def _lay_out(
+    data: TrainingData, rng: np.random.Generator
+) -> tuple[Ints, list[tuple[slice, slice]]]:
     """An order of the rows, a fold after another; and each booster's rows and held-out fold.
 
     On a large table the boosters share the rows out, and otherwise each has them all.
@@ -81,7 +86,9 @@ def _lay_out(data: TrainingData, rng: np.random.Generator) -> tuple[Ints, list[t
         middle, held_out = n_rows // 2 // WIDE * WIDE, slice(0, tuning.LARGE_HELD_OUT_ROWS)
         return order, [(slice(0, middle), held_out), (slice(middle, padded), held_out)]
     is_small = n_rows < tuning.SMALL_TABLE_ROWS
-    spans = list(map(slice, [0, *ends], ends))[: tuning.BOOSTER_FOLDS if is_small else tuning.BOOSTERS]
+    spans = list(map(slice, [0, *ends], ends))[
+        : tuning.BOOSTER_FOLDS if is_small else tuning.BOOSTERS
+    ]
     return order, [(slice(0, padded), span) for span in spans]
 
 
@@ -127,7 +134,9 @@ def _run(
     while True:
         n_rounds += step
         history[n_rounds] = threaded.map(lambda booster: booster.advance(step), boosters)
-        losses = {at: sum(each.loss for each in found[: len(boosters)]) for at, found in history.items()}
+        losses = {
+            at: sum(each.loss for each in found[: len(boosters)]) for at, found in history.items()
+        }
         best = min(losses, key=lambda at: losses[at] * (1 + tuning.LEAST_PROGRESS * at))
         history = {at: found for at, found in history.items() if at >= best}
         context.progress(n_rounds / _max_rounds(2))
@@ -139,6 +148,8 @@ def _run(
                 return history[n_rounds], effects, n_rounds, best < n_rounds - step
             boosters = boosters[:2]  # the trees that remain do more in two long boosters
         if n_rounds == tuning.EFFECTS_AFTER_ROUNDS:
-            effects = choose_effects(table.features, table.bins, data.sources, data.roles, boosters[0].fit)
+            effects = choose_effects(
+                table.features, table.bins, data.sources, data.roles, boosters[0].fit
+            )
             for booster in boosters:
                 booster.adopt(effects)

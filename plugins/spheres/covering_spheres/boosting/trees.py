@@ -50,7 +50,9 @@ def squared_distances(features: Array, row: int, terms: Ints, centre: Array, n_t
     stride, total = features.shape[1], broadcast_wide(0)
     first_score = len(features) // 2 * stride + row
     for term in range(n_terms):
-        total = add_square(total, load_wide(features, first_score + terms[term] * stride) - centre[term])
+        total = add_square(
+            total, load_wide(features, first_score + terms[term] * stride) - centre[term]
+        )
     return total
 
 

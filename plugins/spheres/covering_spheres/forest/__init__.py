@@ -18,6 +18,7 @@ class SphereForest(Cover):
     name = "sphere-forest"
     interface_version = 1
     is_ensemble = True
+    takes_weights = True
 
     trees: int | None = attrs.field(default=None, validator=optional(whole(1, 10_000)))
     """By default 48, or 96 for a small table."""
@@ -37,7 +38,9 @@ class SphereForest(Cover):
         """The forest, and its out-of-bag votes on the calibration rows."""
         from covering_spheres.forest.fitting import fit_forest
 
-        return fit_forest(data, self, context)
+        return fit_forest(
+            data, context, n_trees=self.trees, max_rows=self.tree_rows, coverage=self.coverage
+        )
 
     def state_class(self) -> type["Forest"]:
         from covering_spheres.forest.voter import Forest

@@ -1,12 +1,13 @@
 """Growing all the trees, each on its own rows, and taking their out-of-bag votes."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Self
 
 import attrs
 import numpy as np
 
-from covering_core import Array, ClassCounts, Context, Ints, TrainingData, first_copies
+from covering_core import Array, ClassCounts, Context, Floats, Ints, TrainingData, first_copies
 from covering_spheres import tuning
 from covering_spheres.forest.balls import BROAD, SHARP
 from covering_spheres.forest.calibration import TreeVotes
@@ -28,43 +29,45 @@ class TrainingSet:
     Z: Array
     y: Ints
     n_classes: int
+    weights: Floats | None
     first_copies: Ints
     """For each row, the first that equals it."""
     distinct_rows: Ints
+    leaders: Ints
+    """For each row, the one whose fold it shares: the first of its group, or else of its copies."""
     calibration_rows: Ints
     """A sample of the distinct rows."""
 
     @classmethod
-    def of(cls, data: TrainingData, context: Context) -> Self:
-        units = Units.of(data.X)
+    def of(cls, data: TrainingData, units: Units, context: Context) -> Self:
         Z = units.convert_in_parallel(data.X, context)
         firsts = first_copies(Z)
         distinct = np.flatnonzero(firsts == np.arange(len(Z))).astype(np.int32)
-        n_calibration = min(len(distinct), tuning.CALIBRATION_ROWS)
+        affordable = max(tuning.CALIBRATION_CELLS // data.n_classes, tuning.SEARCH_ROWS)
+        n_calibration, leaders = min(len(distinct), tuning.CALIBRATION_ROWS, affordable), firsts
+        if data.groups is not None:
+            _, starts, numbers = np.unique(data.groups, return_index=True, return_inverse=True)
+            leaders = starts[numbers].astype(np.int32)
         return cls(
             units=units,
             Z=Z,
             y=data.y,
             n_classes=data.n_classes,
+            weights=data.weights,
+            leaders=leaders,
             first_copies=firsts,
             distinct_rows=distinct,
             calibration_rows=context.rng.choice(distinct, n_calibration, replace=False),
         )
 
-    def count_conflicts(self) -> int:
-        """The rows whose label is outnumbered among their own copies."""
-        firsts, y = self.first_copies, self.y
-        if len(self.distinct_rows) == len(y):
-            return 0
-        rows = np.flatnonzero(np.isin(firsts, firsts[y != y[firsts]], kind="table"))
-        if not rows.size:
-            return 0
-        return ClassCounts.tally(firsts[rows], y[rows], len(y), self.n_classes).outvoted
+    @cached_property
+    def class_sizes(self) -> Array:
+        return np.bincount(self.y, minlength=self.n_classes)
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class BaggedTree:
-    """A tree as a ``Forest`` stores it, under the same names, and its out-of-bag votes."""
+    """A tree as ``BaggedTrees`` stores it, under the same names, and its out-of-bag votes."""
 
     max_terms: int
     n_terms: Array
@@ -145,12 +148,13 @@ def _plan_trees(
 
 def _draw_folds(training: TrainingSet, rng: np.random.Generator) -> Array:
     """Each row's fold. Copies of a row share one, or they would vouch for each other."""
-    distinct, folds = training.distinct_rows, np.zeros(len(training.Z), np.uint8)
+    leaders, folds = training.leaders, np.zeros(len(training.Z), np.uint8)
+    distinct = np.flatnonzero(leaders == np.arange(len(leaders)))
     if len(distinct) > tuning.MAX_SHUFFLED_ROWS:
         folds[distinct] = rng.integers(0, tuning.FOLDS, len(distinct), dtype=np.uint8)
     else:
         folds[distinct] = rng.permutation(len(distinct)) % tuning.FOLDS
-    return folds.take(training.first_copies)
+    return folds.take(leaders)
 
 
 def _grow_scouts(training: TrainingSet, pool: Ints, context: Context) -> list[Tree]:
@@ -174,20 +178,33 @@ def _grow_scouts(training: TrainingSet, pool: Ints, context: Context) -> list[Tr
 def _grow(training: TrainingSet, plan: _Plan, pool: Ints) -> Tree:
     table = Table(cells=training.Z.ravel(), n_columns=training.Z.shape[1], y=training.y)
     settings = SplitSettings(max_terms=plan.max_terms, n_trials=plan.n_trials, column_pool=pool)
-    return grow_tree(table, _in_bag_rows(plan), training.n_classes, settings, plan.rng)
+    return grow_tree(table, _in_bag_rows(training, plan), training.n_classes, settings, plan.rng)
 
 
-def _in_bag_rows(plan: _Plan) -> Ints:
-    """The rows of the other folds, or about ``max_rows`` of them, spread evenly over the table."""
+def _in_bag_rows(training: TrainingSet, plan: _Plan) -> Ints:
+    """The rows of the other folds, or about ``max_rows`` of them, spread evenly over the table.
+
+    A class that such a sample would nearly miss is taken whole. Any weights set the chances.
+    """
     n_rows, n_folds = len(plan.folds), tuning.FOLDS
-    if n_rows * (n_folds - 1) // n_folds > plan.max_rows:
-        n_drawn = plan.max_rows * n_folds // (n_folds - 1)
-        jittered = np.arange(n_drawn) + plan.rng.random(n_drawn)
-        rows = (jittered * (n_rows / n_drawn)).astype(np.int32)
-        rows = rows[plan.folds[rows] != plan.out_of_bag_fold]
-    else:
-        rows = np.flatnonzero(plan.folds != plan.out_of_bag_fold).astype(np.int32)
-    return rows if rows.size else np.arange(n_rows, dtype=np.int32)
+    n_drawn = min(n_rows, plan.max_rows * n_folds // (n_folds - 1))
+    rows = np.arange(n_rows)
+    if n_drawn < n_rows or training.weights is not None:
+        places = (np.arange(n_drawn) + plan.rng.random(n_drawn)) / n_drawn
+        if training.weights is None:
+            rows = (places * n_rows).astype(np.intp)
+        else:
+            running = np.cumsum(training.weights)
+            rows = np.minimum(
+                np.searchsorted(running, places * running[-1], side="right"), n_rows - 1
+            )
+    if n_drawn < n_rows:
+        is_rare = training.class_sizes * n_drawn < tuning.RARE_CLASS_ROWS * n_rows
+        is_rare &= training.class_sizes[is_rare].sum() < n_drawn
+        if is_rare.any():
+            rows = np.append(rows[~is_rare[training.y[rows]]], np.flatnonzero(is_rare[training.y]))
+    in_bag = rows[plan.folds[rows] != plan.out_of_bag_fold]
+    return (in_bag if in_bag.size else rows).astype(np.int32)
 
 
 def _bagged(tree: Tree, training: TrainingSet, plan: _Plan) -> BaggedTree:

@@ -1,6 +1,6 @@
 """Fitting a forest from start to end: grow the trees, blend them, then calibrate the whole."""
 
-from functools import partial
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -12,117 +12,120 @@ from covering_core import (
     Floats,
     InputError,
     OutOfFold,
-    Role,
     TrainingData,
-    Vote,
     require_memory,
 )
 from covering_spheres import tuning
-from covering_spheres.forest import SphereForest, calibration
+from covering_spheres.copies import count_conflicts, with_copies_grouped
+from covering_spheres.forest import calibration
+from covering_spheres.forest.bagged import BaggedTrees
 from covering_spheres.forest.bagging import BaggedTree, TrainingSet, grow_trees, total_gains
 from covering_spheres.forest.balls import BROAD, COLUMN_MASK
 from covering_spheres.forest.calibration import Blend
 from covering_spheres.forest.voter import Forest
 from covering_spheres.neighbours import NeighbourIndex, rows_to_index
-from covering_spheres.novelty import (
-    Envelope,
-    conformal_threshold,
-    envelopes,
-    nonconformity,
-    novelty_of,
-)
+from covering_spheres.novelty.conformal import calibrate_novelty
+from covering_spheres.units import Units
 
 
-@attrs.frozen(eq=False, kw_only=True)
-class _Calibrated:
-    """The fields of a ``Forest`` that follow the blend, and the votes that they give."""
+class Bagged(NamedTuple):
+    """Trees, and their out-of-bag votes on the calibration rows."""
 
-    neighbour_weight: float
-    power: float
-    floor: float
-    envelope: Envelope
-    novelty_threshold: float
-    out_of_bag: OutOfFold
+    trees: BaggedTrees
+    rows: Array
+    shares: Array
+    training: TrainingSet
+
+    @property
+    def probabilities(self) -> Floats:
+        return calibration.temper(self.shares, self.trees.power, self.trees.floor)
 
 
-def fit_forest(
-    data: TrainingData, options: SphereForest, context: Context
-) -> tuple[Forest, OutOfFold]:
-    """The forest, and its out-of-bag votes on the calibration rows."""
+def bag(
+    data: TrainingData, units: Units, context: Context, *, max_rows: int, n_trees: int | None = None
+) -> Bagged:
+    """Grow the trees, and choose how they vote."""
     n_rows, n_columns = data.X.shape
     if n_columns > COLUMN_MASK:
-        raise InputError(
-            f"sphere-forest takes up to {COLUMN_MASK:,} encoded columns, not {n_columns:,}"
-        )
-    is_small = n_rows < tuning.SMALL_TABLE_ROWS
-    n_trees = options.trees or (tuning.SMALL_TABLE_TREES if is_small else tuning.TREES)
-    n_bytes = n_trees * min(n_rows, options.tree_rows) * tuning.BYTES_PER_TREE_ROW
-    require_memory(n_bytes, "sphere-forest", "lower trees or tree_rows")
-
-    training = TrainingSet.of(data, context)
-    trees = grow_trees(training, n_trees=n_trees, max_rows=options.tree_rows, context=context)
+        raise InputError(f"a forest takes up to {COLUMN_MASK:,} encoded columns, not {n_columns:,}")
+    n_trees = n_trees or (
+        tuning.SMALL_TABLE_TREES if n_rows < tuning.SMALL_TABLE_ROWS else tuning.TREES
+    )
+    n_bytes = n_trees * min(n_rows, max_rows) * tuning.BYTES_PER_TREE_ROW
+    require_memory(n_bytes, "the forest", "use sphere-forest with fewer trees or tree_rows")
+    training = TrainingSet.of(data, units, context)
+    trees = grow_trees(training, n_trees=n_trees, max_rows=max_rows, context=context)
     blend = calibration.blend_trees(
         [tree.votes for tree in trees], data.y[training.calibration_rows]
     )
-    index = _index_neighbours(training, trees, np.flatnonzero(data.roles == Role.TIME), context)
-    calibrated = _calibrate(training, blend, index, options.coverage, context)
-    forest = _assemble(training, trees, blend, index, calibrated)
-    _ = forest.predictor  # laid out now, so that the first prediction is as quick as any
-    return forest, calibrated.out_of_bag
-
-
-def _index_neighbours(
-    training: TrainingSet, trees: list[BaggedTree], ignored: Array, context: Context
-) -> NeighbourIndex:
-    Z, y, model_size = training.Z, training.y, sum(tree.terms.size for tree in trees)
-    rows = rows_to_index(training.distinct_rows, y, model_size, Z.shape[1], context)
-    return NeighbourIndex.of(Z[rows], y[rows], ignored, context)
-
-
-def _calibrate(
-    training: TrainingSet, blend: Blend, index: NeighbourIndex, coverage: float, context: Context
-) -> _Calibrated:
-    """Treat each calibration row as new: unknown to its trees, the index and the envelope."""
     rows = training.calibration_rows[blend.positions]
-    Z, y = training.Z[rows], training.y[rows]
-    search = partial(index.search, leave_one_out=True)
-    found = context.map(search, np.array_split(Z, context.threads))
-    distances, labels, _ = map(np.concatenate, zip(*found, strict=True))
+    tempering = calibration.best_tempering(blend.shares, data.y[rows])
+    return Bagged(_joined(trees, units, blend, *tempering), rows, blend.shares, training)
 
-    neighbour_weight = calibration.best_neighbour_weight(blend.shares, labels, y)
-    shares = calibration.with_neighbours(blend.shares, labels, neighbour_weight)
-    power, floor = calibration.best_tempering(shares, y)
 
-    envelope, leave_one_out_envelope = envelopes(training.Z, training.distinct_rows)
-    scores, excess = nonconformity(distances, shares), leave_one_out_envelope.excess(Z)
-    threshold = conformal_threshold(scores, excess, coverage)
-    novelty = novelty_of(scores, excess, threshold)
-
-    probabilities = calibration.temper(shares, power, floor)
-    vote = Vote(weights=probabilities, covered=novelty <= 1, novelty=novelty)
-    return _Calibrated(
-        neighbour_weight=neighbour_weight,
-        power=power,
-        floor=floor,
-        envelope=envelope,
-        novelty_threshold=threshold,
-        out_of_bag=OutOfFold(rows=rows, vote=vote),
+def fit_forest(
+    data: TrainingData, context: Context, *, n_trees: int | None, max_rows: int, coverage: float
+) -> tuple[Forest, OutOfFold]:
+    """The forest, and its out-of-bag votes."""
+    units = Units.of(data.X)
+    bagged = bag(data, units, context, max_rows=max_rows, n_trees=n_trees)
+    bagged, neighbours, weight = _with_neighbours(bagged, context)
+    firsts = bagged.training.first_copies
+    data = with_copies_grouped(data, firsts)
+    # A copy has its first's vote, and counts again, as it will among new rows.
+    places = np.full(len(firsts), -1)
+    places[bagged.rows] = np.arange(len(bagged.rows))
+    rows = np.flatnonzero(places[firsts] >= 0)
+    rows = context.rng.choice(rows, min(len(rows), 2 * len(bagged.rows)), replace=False)
+    novelty, out_of_fold = calibrate_novelty(
+        data, units, rows, bagged.probabilities[places[firsts[rows]]], coverage, context
     )
+    forest = Forest(
+        trees=bagged.trees,
+        neighbour_weight=weight,
+        neighbours=neighbours,
+        strangeness=novelty,
+        n_conflicts=count_conflicts(firsts, data),
+    )
+    _ = forest.trees.predictor  # laid out now, so that the first prediction is as quick as any
+    return forest, out_of_fold
 
 
-def _assemble(
-    training: TrainingSet,
-    trees: list[BaggedTree],
-    blend: Blend,
-    index: NeighbourIndex,
-    calibrated: _Calibrated,
-) -> Forest:
+def _with_neighbours(
+    bagged: Bagged, context: Context
+) -> tuple[Bagged, NeighbourIndex | None, float]:
+    """Give the nearest training row a weight, and keep such rows, if that improves the votes."""
+    training, trees = bagged.training, bagged.trees
+    Z, y = training.Z, training.y[bagged.rows]
+    affordable = int(trees.terms.size * tuning.INDEX_SIZE_RATIO) // Z.shape[1]
+    n_wanted = min(tuning.MAX_INDEX_ROWS, max(affordable, tuning.MIN_INDEX_ROWS))
+    indexed = rows_to_index(training.distinct_rows, training.y, n_wanted, context)
+    index, order = NeighbourIndex.of(Z[indexed], training.y[indexed], context)
+    places = np.full(len(Z), -1, np.int32)
+    places[indexed[order]] = np.arange(len(order))
+    parts = np.array_split(bagged.rows, context.threads)
+    labels = np.concatenate(
+        context.map(lambda rows: index.search(Z[rows], places[rows]).labels, parts)
+    )
+    weight = calibration.best_neighbour_weight(bagged.shares, labels, y) if len(order) > 1 else 0.0
+    if not weight:
+        return bagged, None, 0.0
+    shares = calibration.with_neighbours(bagged.shares, labels, weight)
+    power, floor = calibration.best_tempering(shares, y)
+    trees = attrs.evolve(
+        trees, tree_weights=trees.tree_weights * (1 - weight), power=power, floor=floor
+    )
+    return bagged._replace(trees=trees, shares=shares), index, weight
+
+
+def _joined(
+    trees: list[BaggedTree], units: Units, blend: Blend, power: float, floor: float
+) -> BaggedTrees:
     # The heavier family votes first, so that prediction can stop sooner.
     trees = sorted(trees, key=lambda tree: (tree.max_terms == BROAD) != (blend.broad_weight > 0.5))
     max_terms = np.array([tree.max_terms for tree in trees], np.int32)
-    tree_weights = _tree_weights(max_terms == BROAD, blend.broad_weight)
-    return Forest(
-        units=training.units,
+    return BaggedTrees(
+        units=units,
         node_starts=np.cumsum([0, *(len(tree.n_terms) for tree in trees)], dtype=np.int32),
         max_terms=max_terms,
         n_terms=np.concatenate([tree.n_terms for tree in trees]),
@@ -130,15 +133,10 @@ def _assemble(
         terms=np.concatenate([tree.terms for tree in trees]),
         counts=ClassCounts.joined([tree.counts for tree in trees]),
         shrinkage=blend.shrinkage,
-        tree_weights=tree_weights * (1 - calibrated.neighbour_weight),
-        neighbour_weight=calibrated.neighbour_weight,
-        power=calibrated.power,
-        floor=calibrated.floor,
-        neighbours=index,
-        envelope=calibrated.envelope,
-        novelty_threshold=calibrated.novelty_threshold,
+        tree_weights=_tree_weights(max_terms == BROAD, blend.broad_weight),
+        power=power,
+        floor=floor,
         gains=total_gains(trees),
-        n_conflicts=training.count_conflicts(),
     )
 
 

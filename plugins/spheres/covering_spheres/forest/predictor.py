@@ -63,7 +63,7 @@ class PackedTrees(NamedTuple):
         terms: Array,
         value_rows: Ints,
     ) -> Self:
-        """Lay out the fields of a ``Forest``, given each leaf's row in the leaf values."""
+        """Lay out the fields of ``BaggedTrees``, given each leaf's row in the leaf values."""
         # Every tree starts on a cache line, so that no ball lies across two.
         n_balls = np.diff(node_starts).astype(np.int64) // 2
         n_lines = vectors_for(n_balls * ball_words(max_terms))
@@ -87,7 +87,12 @@ class Predictor(NamedTuple):
     trees: PackedTrees
     tree_weights: Floats
     leaf_values: Array
-    """Flat rows of class shares, and one vector of padding, so that a load may overrun a row."""
+    """Up to ``LANES`` classes: flat rows of shares, and a vector of padding for a load to overrun.
+
+    Past that: the shares of the classes that each leaf has, laid out as in ``ClassCounts``.
+    """
+    value_starts: Ints
+    value_classes: Ints
     n_classes: int
 
 
@@ -206,16 +211,18 @@ def _add_votes(
     totals: Array,
 ) -> int:
     """Add to ``totals``, padded to whole vectors. Keeps the unsettled ``rows``, and counts them."""
-    trees, weights, leaf_values, n_classes = predictor
+    trees, weights, leaf_values, value_starts, value_classes, n_classes = predictor
     weight_left, n_unsettled = 1.0, len(rows)
     for tree in range(len(weights)):
         _descend(cells, n_columns, rows[:n_unsettled], trees, tree, cursors, leaves)
         for at in range(n_unsettled):
-            value_start = as_int(~trees.links[trees.node_starts[tree] + leaves[at]]) * n_classes
-            total_start = rows[at] * totals.shape[1]
-            for label in range(0, n_classes, LANES):
-                vote = load(leaf_values, value_start + label) * weights[tree]
-                store(totals, total_start + label, load(totals, total_start + label) + vote)
+            value, row = as_int(~trees.links[trees.node_starts[tree] + leaves[at]]), rows[at]
+            if n_classes <= LANES:
+                vote = load(leaf_values, value * n_classes) * weights[tree]
+                store(totals, row * LANES, load(totals, row * LANES) + vote)
+                continue
+            for entry in range(value_starts[value], value_starts[value + 1]):
+                totals[row, value_classes[entry]] += leaf_values[entry] * np.float32(weights[tree])
         weight_left -= weights[tree]
         trees_left, can_settle = len(weights) - 1 - tree, weight_left < 0.5
         if stop_early and can_settle and trees_left % tuning.EARLY_STOP_EVERY == 0:

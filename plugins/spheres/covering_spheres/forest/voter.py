@@ -1,291 +1,155 @@
-"""The fitted forest: what is stored, how it votes, and how its nodes read as regions."""
+"""The fitted ``sphere-forest`` cover."""
 
-from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import attrs
 import numpy as np
 
-from covering_core import (
-    Array,
-    Ball,
-    Bools,
-    Box,
-    ClassCounts,
-    Floats,
-    Ints,
-    Shape,
-    Vote,
-    Voter,
-    is_offsets,
-    require,
-    validate_parents,
-    within,
-)
-from covering_spheres.forest.balls import (
-    BROAD,
-    RADIUS,
-    SCALE,
-    SHARP,
-    TERM_WORDS,
-    TERMS,
-    ball_words,
-    columns_of,
-)
+from covering_core import Array, ClassCounts, Floats, Ints, Shape, Vote, Voter, require
+from covering_spheres.forest.bagged import BaggedTrees
+from covering_spheres.forest.balls import SHARP
 from covering_spheres.forest.calibration import temper
-from covering_spheres.forest.predictor import PackedTrees, Predictor, find_leaves, sum_votes
-from covering_spheres.forest.shrinkage import can_shrink, shrunk_shares
+from covering_spheres.forest.predictor import sum_votes
 from covering_spheres.neighbours import NeighbourIndex
-from covering_spheres.novelty import Envelope, nonconformity, novelty_of
-from covering_spheres.simd import LANES
-from covering_spheres.units import Units
+from covering_spheres.novelty.envelope import Envelope, beyond_one
+from covering_spheres.novelty.score import Novelty
 
-_LARGEST = float(np.finfo(np.float64).max)
-_ROUNDING = 1 + 2e-6
-"""A radius can be a row's own distance in float32; its shape must hold that row in float64."""
 _ABOVE_ANY_SUPPORT = 2**31
-_RENAMED_SINCE_VERSION_1 = {
-    "n_terms": "max_terms",
-    "widths": "n_terms",
-    "radii": "squared_radii",
-    "memory": "neighbours",
-    "reach": "novelty_threshold",
+_TREE_FIELDS_OF_VERSION_1 = {
+    **{name: name for name in attrs.fields_dict(BaggedTrees)},
+    "max_terms": "n_terms",
+    "n_terms": "widths",
+    "squared_radii": "radii",
 }
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Forest(Voter):
-    """Binary trees, end to end and each breadth first. Every node is a region.
+class NeighbourNovelty:
+    """The novelty of a forest from a file of format 1: the distance to the nearest training row,
+    stretched where the vote is split, over a threshold."""
 
-    A tree's leaves fill all space, so a row is covered not by being in a leaf, but by being near
-    enough to the training rows.
-    """
+    envelope: Envelope
+    threshold: float
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Forest(Voter):
+    """Trees whose leaves fill all space, so that a row is covered not by being in a leaf, but by
+    being like the training rows."""
 
     state_version = 2
 
-    units: Units
-    node_starts: Ints
-    """Each tree's root, and then the number of nodes."""
-    max_terms: Ints
-    """Each tree's family: ``SHARP`` or ``BROAD``."""
-    n_terms: Array
-    """The number of terms in each node's ball; zero for a leaf."""
-    squared_radii: Array
-    terms: Array
-    """The scale and centre of every ball's terms, end to end. See ``balls``."""
-    counts: ClassCounts
-    """The training rows in each leaf."""
-    shrinkage: float
-    tree_weights: Floats
+    trees: BaggedTrees
     neighbour_weight: float
     """The weight of the nearest neighbour's class. With the trees' weights it sums to 1."""
-    power: float
-    floor: float
-    """With ``power``, what tempers vote shares into probabilities."""
-    neighbours: NeighbourIndex
-    envelope: Envelope
-    novelty_threshold: float
-    """The nonconformity at which novelty is 1."""
-    gains: Floats
-    """Each column's Gini gain."""
+    neighbours: NeighbourIndex | None
+    strangeness: Novelty | None
+    neighbour_novelty: NeighbourNovelty | None = None
     n_conflicts: int
 
-    # Voting
-
     def vote(self, X: Floats) -> Vote:
-        Z = self.units.convert(X)
-        distances, labels, _ = self.neighbours.search(Z)
-        shares = self._shares(Z, neighbour_labels=labels)
-        scores, excess = nonconformity(distances, shares), self.envelope.excess(Z)
-        novelty = novelty_of(scores, excess, self.novelty_threshold)
-        probabilities = temper(shares, self.power, self.floor)
+        if self.strangeness is not None:
+            probabilities = self.guess(X)
+            novelty = self.strangeness.of_rows(X, probabilities)
+        else:
+            assert self.neighbours is not None and self.neighbour_novelty is not None  # noqa: PT018
+            Z, (envelope, threshold) = (
+                self.trees.units.convert(X),
+                attrs.astuple(self.neighbour_novelty, recurse=False),
+            )
+            distances, labels, _ = self.neighbours.search(Z)
+            shares = self._shares(Z, neighbour_labels=labels)
+            scores = distances / np.sqrt(shares.max(axis=1), dtype=np.float64)
+            novelty = beyond_one(scores / threshold, envelope.excess(Z))
+            probabilities = temper(shares, self.trees.power, self.trees.floor)
         return Vote(weights=probabilities, covered=novelty <= 1, novelty=novelty)
 
     def guess(self, X: Floats) -> Floats:
-        return temper(self._shares(self.units.convert(X)), self.power, self.floor)
+        return temper(self._shares(self.trees.units.convert(X)), self.trees.power, self.trees.floor)
 
     def classify(self, X: Floats) -> Array:
-        return np.asarray(self._shares(self.units.convert(X), stop_early=True).argmax(axis=1))
+        return np.asarray(self._shares(self.trees.units.convert(X), stop_early=True).argmax(axis=1))
 
     def _shares(
         self, Z: Array, *, stop_early: bool = False, neighbour_labels: Ints | None = None
     ) -> Array:
-        shares, unsettled = sum_votes(self.predictor, Z, stop_early=stop_early)
-        if self.neighbour_weight and unsettled.size:
+        shares, unsettled = sum_votes(self.trees.predictor, Z, stop_early=stop_early)
+        if self.neighbours is not None and self.neighbour_weight and unsettled.size:
             if neighbour_labels is None:
                 neighbour_labels = self.neighbours.search(Z[unsettled]).labels
             shares[unsettled, neighbour_labels] += np.float32(self.neighbour_weight)
         return shares
 
-    @cached_property
-    def predictor(self) -> Predictor:
-        """The trees as kernels walk them.
-
-        The first leaf values are one for each class, which pure leaves share unless they shrink.
-        """
-        counts, n_classes = self.counts, self.counts.n_classes
-        has_own_value = self.n_terms == 0 if self.shrinkage else counts.is_mixed
-        value_rows = counts.classes.take(counts.starts[:-1], mode="clip")
-        owners = np.flatnonzero(has_own_value)
-        value_rows[owners] = np.arange(n_classes, n_classes + len(owners))
-        trees = PackedTrees.of(
-            node_starts=self.node_starts,
-            max_terms=self.max_terms,
-            n_terms=self.n_terms,
-            squared_radii=self.squared_radii,
-            terms=self.terms,
-            value_rows=value_rows,
-        )
-        return Predictor(
-            trees=trees,
-            tree_weights=self.tree_weights,
-            leaf_values=self._leaf_values(trees.links, has_own_value),
-            n_classes=n_classes,
-        )
-
-    def _leaf_values(self, links: Ints, has_own_value: Bools) -> Array:
-        counts, n_classes = self.counts, self.counts.n_classes
-        padded = np.zeros((n_classes + int(has_own_value.sum())) * n_classes + LANES, np.float32)
-        values = padded[:-LANES].reshape(-1, n_classes)
-        np.fill_diagonal(values, 1)
-        if self.shrinkage:
-            strengths, n_filled = np.array([self.shrinkage], np.float32), n_classes
-            for root, end in pairwise(self.node_starts):
-                leaf_counts = counts.starts[root : end + 1], counts.classes, counts.counts
-                (shares,) = shrunk_shares(links[root:end], *leaf_counts, strengths)
-                shares = shares.compress(has_own_value[root:end], axis=0)
-                values[n_filled : n_filled + len(shares)] = shares[:, :n_classes]
-                n_filled += len(shares)
-        else:
-            mixed = counts.dense(np.flatnonzero(has_own_value))
-            values[n_classes:] = mixed / mixed.sum(axis=1, keepdims=True)
-        return np.maximum(padded, 0, out=padded)  # rounding can leave a shrunk share below zero
-
-    # Regions
-
-    def leaves(self, X: Floats) -> Array:
-        """Rows by trees: the leaf that each row lands in."""
-        leaves = find_leaves(self.predictor.trees, self.units.convert(X))
-        return np.asarray(leaves.T + self.node_starts[:-1])
+    @property
+    def counts(self) -> ClassCounts:
+        return self.trees.counts
 
     def representatives(self, X: Floats) -> Array:
         """Of each row's own leaves, the best-supported one that agrees with the vote.
 
         A sharp tree's leaf comes first, because it reads as plain thresholds.
         """
-        leaves = self.leaves(X)
+        leaves = self.trees.leaves(X)
         agrees = self.labels()[leaves] == self.guess(X).argmax(axis=1)[:, None]
-        merit = self.counts.support[leaves] + (self.max_terms == SHARP) * _ABOVE_ANY_SUPPORT
+        merit = self.counts.support[leaves] + (self.trees.max_terms == SHARP) * _ABOVE_ANY_SUPPORT
         return np.asarray(leaves[np.arange(len(X)), (merit * agrees).argmax(axis=1)])
 
     def readable_regions(self) -> Array:
         """The leaves of the sharp trees, or of the broad ones if there are no others."""
-        is_narrowest = np.repeat(self.max_terms == self.max_terms.min(), np.diff(self.node_starts))
-        return np.flatnonzero(is_narrowest & (self.n_terms == 0))
+        is_narrowest = np.repeat(
+            self.trees.max_terms == self.trees.max_terms.min(), np.diff(self.trees.node_starts)
+        )
+        return np.flatnonzero(is_narrowest & (self.trees.n_terms == 0))
 
     def labels(self) -> Array:
         return self.counts.majority
 
     def parents(self) -> Array:
-        return self._parents
-
-    @cached_property
-    def _parents(self) -> Array:
-        is_root = np.zeros(len(self.n_terms), bool)
-        is_root[self.node_starts[:-1]] = True
-        parents = np.full(len(is_root), -1, np.int32)
-        parents[~is_root] = np.flatnonzero(self.n_terms).repeat(2)
-        return parents
+        return self.trees.parents
 
     def shapes(self, regions: Array) -> list[Shape]:
-        return [self._shape(region) for region in regions.tolist()]
-
-    def _shape(self, node: int) -> Shape:
-        """All space for a root, and otherwise one side of the parent's ball, in encoded units."""
-        parent, trees = int(self._parents[node]), self.predictor.trees
-        if parent < 0:
-            return Box(*np.full((2, len(self.gains)), [[-_LARGEST], [_LARGEST]]))
-        tree = int(np.searchsorted(self.node_starts, node, side="right")) - 1
-        ball = trees.balls[trees.ball_starts[tree] + trees.links[parent] :]
-        terms = ball[TERMS : ball_words(int(self.n_terms[parent]))]
-        scales, centres = terms.reshape(-1, TERM_WORDS).T
-        columns = columns_of(scales).astype(np.intp)
-        offset, unit = self.units.offset[columns], self.units.scale[columns]
-        with np.errstate(over="ignore"):
-            centres = np.clip(offset + centres * unit, -_LARGEST, _LARGEST)
-            scales = np.minimum(scales / unit, _LARGEST)
-        is_first_child = (node - int(self.node_starts[tree])) % 2 == 1
-        return Ball(
-            centres, float(ball[RADIUS]) * _ROUNDING, columns, scales, inside=is_first_child
-        )
-
-    # Explaining
+        return [self.trees.shape(region) for region in regions.tolist()]
 
     def closest(self, x: Floats) -> Floats:
-        """The nearest indexed row. A wild value would choose it alone, so it is ignored."""
-        Z = self.units.convert(x[None])
-        tame = Z * ((self.envelope.low <= Z) & (self.envelope.high >= Z))
+        """For format 1, the nearest row. A wild value would choose it alone, so it is ignored."""
+        if self.strangeness is not None:
+            return self.strangeness.closest(x)
+        assert self.neighbours is not None and self.neighbour_novelty is not None  # noqa: PT018
+        units, envelope = self.trees.units, self.neighbour_novelty.envelope
+        Z = units.convert(x[None])
+        tame = Z * ((envelope.low <= Z) & (envelope.high >= Z))
         (row,) = self.neighbours.rows[self.neighbours.search(tame).rows]
-        ignored = self.neighbours.ignored
-        row[ignored] = Z[0].clip(self.envelope.low, self.envelope.high)[ignored]
-        return np.where(row == Z[0], x, self.units.offset + row * self.units.scale)
+        return np.where(row == Z[0], x, units.offset + row * units.scale)
 
     def importances(self, n_columns: int) -> Floats:
-        return self.gains
+        return self.trees.gains
 
     def conflicts(self) -> int:
         return self.n_conflicts
-
-    # Loading
 
     @classmethod
     def migrate(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
         if version != 1:
             return super().migrate(fields, version)
-        fields = {_RENAMED_SINCE_VERSION_1.get(name, name): value for name, value in fields.items()}
-        return fields | {"neighbours": fields["neighbours"] | {"ignored": np.empty(0, np.int64)}}
+        return {
+            "trees": {name: fields[old] for name, old in _TREE_FIELDS_OF_VERSION_1.items()},
+            "neighbour_weight": fields["neighbour_weight"],
+            "neighbours": fields["memory"],
+            "strangeness": None,
+            "neighbour_novelty": {"envelope": fields["envelope"], "threshold": fields["reach"]},
+            "n_conflicts": fields["n_conflicts"],
+        }
 
     def validate(self, n_columns: int, n_classes: int) -> None:
-        self.counts.validate(n_classes)
-        self._validate_trees()
-        self._validate_balls(n_columns)
-        self._validate_calibration(n_classes)
-        self.units.validate(n_columns)
-        self.neighbours.validate(n_columns, n_classes)
-        self.envelope.validate(n_columns)
-        require(
-            self.gains.shape == (n_columns,) and within(self.gains, 0, np.inf),
-            "gains of zero or more",
-        )
-
-    def _validate_trees(self) -> None:
-        n_nodes, n_terms, sizes = len(self.counts), self.n_terms, np.diff(self.node_starts)
-        require(n_terms.dtype == np.uint8 and n_terms.shape == (n_nodes,), "a term count a node")
-        require(is_offsets(self.node_starts, n_nodes) and sizes.all(), "whole trees")
-        require(sizes.shape == self.max_terms.shape == self.tree_weights.shape, "a weight a tree")
-        require(np.isin(self.max_terms, (SHARP, BROAD)).all(), "known families")
-        roots, has_ball = self.node_starts[:-1], n_terms > 0
-        require((np.maximum.reduceat(n_terms, roots) <= self.max_terms).all(), "narrow balls")
-        n_balls = np.add.reduceat(has_ball, roots, dtype=np.int64)
-        require((sizes == 2 * n_balls + 1).all(), "two children a ball")
-        validate_parents(self.parents(), n_nodes)
-        require(((np.diff(self.counts.starts) == 0) == has_ball).all(), "rows in the leaves")
-
-    def _validate_balls(self, n_columns: int) -> None:
-        for values, shape in (
-            (self.squared_radii, (np.count_nonzero(self.n_terms),)),
-            (self.terms, (self.n_terms.sum(), TERM_WORDS)),
-        ):
-            require(values.dtype == np.float32 and values.shape == shape, "whole balls")
-            require(np.isfinite(values).all(), "finite balls")
-        require(within(columns_of(self.terms[:, SCALE]), 0, n_columns), "known columns")
-
-    def _validate_calibration(self, n_classes: int) -> None:
-        """The bounds are loose: they only keep the arithmetic of a vote finite."""
-        weights = np.append(self.tree_weights, self.neighbour_weight)
-        require(within(weights, 0, 1.1) and abs(weights.sum() - 1) < 1e-6, "weights that sum to 1")
-        shrinks = 0 < self.shrinkage < 1e6 and can_shrink(n_classes)
-        require(self.shrinkage == 0 or shrinks, "a shrinkage")
-        require(0.1 < self.power < 10 and 0 < self.floor < 1, "a tempering")
-        require(1e-9 < self.novelty_threshold < np.inf, "a novelty threshold")
+        for part in self.trees, self.neighbours, self.strangeness:
+            if part is not None:
+                part.validate(n_columns, n_classes)
+        total = self.trees.tree_weights.sum() + self.neighbour_weight
+        require(self.neighbour_weight >= 0 and abs(total - 1) < 1e-6, "weights that sum to 1")
+        require(self.neighbours or not self.neighbour_weight, "neighbours to weigh")
+        require((self.strangeness is None) != (self.neighbour_novelty is None), "one novelty")
+        if self.neighbour_novelty is not None:
+            self.neighbour_novelty.envelope.validate(n_columns)
+            require(
+                self.neighbours and 1e-9 < self.neighbour_novelty.threshold < np.inf, "a threshold"
+            )

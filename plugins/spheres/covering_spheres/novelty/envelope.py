@@ -1,6 +1,5 @@
-"""How unlike the training rows a row is. It is covered when its novelty is at most 1."""
+"""Bounds outside which no row is covered."""
 
-import math
 from typing import Self
 
 import attrs
@@ -8,33 +7,13 @@ import numpy as np
 
 from covering_core import Array, Floats, Ints, kernel, require
 from covering_spheres import tuning
-from covering_spheres.neighbours import NO_NEIGHBOUR
 
 _JUST_UNCOVERED = 1.000001
 
 
-def nonconformity(distances: Floats, shares: Array) -> Floats:
-    """The distance to the nearest training row, stretched where the vote is split."""
-    return np.asarray(distances / np.sqrt(shares.max(axis=1), dtype=np.float64))
-
-
-def conformal_threshold(scores: Floats, excess: Floats, coverage: float) -> float:
-    """The nonconformity that this share of new rows stays within, given held-out rows' scores.
-
-    A row with any ``excess`` over the envelope is uncovered at every threshold.
-    """
-    coverable = np.sort(scores[(scores < NO_NEIGHBOUR) & (excess == 0)])
-    if not coverable.size:
-        return tuning.MIN_NOVELTY_THRESHOLD
-    rank = min(math.ceil((len(scores) + 1) * coverage), len(coverable))
-    return max(float(coverable[rank - 1]), tuning.MIN_NOVELTY_THRESHOLD)
-
-
-def novelty_of(scores: Floats, excess: Floats, threshold: float) -> Floats:
-    """Nonconformity over its threshold, and above 1 for any row outside the envelope."""
-    novelty, outside = scores / threshold, excess > 0
-    novelty[outside] = np.maximum(novelty[outside], _JUST_UNCOVERED + excess[outside])
-    return novelty
+def beyond_one(novelty: Floats, excess: Floats) -> Floats:
+    """The novelty, raised above 1 for any row outside the envelope."""
+    return np.where(excess > 0, np.maximum(novelty, _JUST_UNCOVERED + excess), novelty)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -47,6 +26,12 @@ class Envelope:
     @classmethod
     def around(cls, low: Floats, high: Floats) -> Self:
         return cls(low=low - (high - low), high=high + (high - low))
+
+    def stretched(self, factor: float, bounded: Array, unbounded: float) -> Self:
+        """So many times as wide, and open on each side of a column that is not ``bounded``."""
+        middle, half = (self.low + self.high) / 2, (self.high - self.low) / 2 * factor
+        low, high = np.where(bounded.T, [middle - half, middle + half], [[-unbounded], [unbounded]])
+        return type(self)(low=np.ascontiguousarray(low), high=np.ascontiguousarray(high))
 
     def excess(self, Z: Array) -> Floats:
         """How far each row is outside, in its worst column; zero inside."""

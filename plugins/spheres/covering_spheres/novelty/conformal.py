@@ -1,0 +1,164 @@
+"""Calibrating novelty on rows that neither the reference nor the vote has seen."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from covering_core import Array, Context, Floats, Ints, OutOfFold, TrainingData, Vote, first_copies
+from covering_spheres import tuning
+from covering_spheres.neighbours import rows_to_index
+from covering_spheres.novelty.envelope import Envelope, beyond_one, envelopes
+from covering_spheres.novelty.reference import Measures, Reference, Relevance
+from covering_spheres.novelty.score import Novelty, Scales, thresholds_for
+from covering_spheres.units import FARTHEST, Units
+
+
+class _Built(NamedTuple):
+    reference: Reference
+    chosen: Array
+    """The training rows that it has balls around."""
+    own_balls: tuple[Ints, Ints]
+
+
+def calibrate_novelty(
+    data: TrainingData,
+    units: Units,
+    rows: Array,
+    probabilities: Floats,
+    coverage: float,
+    context: Context,
+) -> tuple[Novelty, OutOfFold]:
+    """Novelty, and how it was for some of ``rows``: a fair sample, with held-out votes."""
+    built, places, measures = _cross_fit(data, units, rows, context)
+    confidences = np.full(len(data.X), np.nan, np.float32)
+    confidences[rows] = probabilities.max(axis=1)
+    rows, probabilities = rows[places], probabilities[places]
+    scales, voted = Scales.of(measures, probabilities.max(axis=1)), probabilities.argmax(axis=1)
+    scores = scales.score(measures, probabilities.max(axis=1))
+    envelope, excess = _envelope(data, units, built.chosen, rows, coverage)
+
+    thresholds = _rare_thresholds(data, units, built, scales, confidences, coverage)
+    needed = np.where(scores <= thresholds_for(thresholds, measures, voted), 0, scores)
+    common = _conformal_quantile(np.where(excess > 0, np.inf, needed), coverage)
+    thresholds = np.maximum(thresholds, max(common, tuning.MIN_NOVELTY_THRESHOLD))
+
+    found = beyond_one(scores / thresholds_for(thresholds, measures, voted), excess)
+    novelty = Novelty(
+        units=units,
+        reference=built.reference,
+        scales=scales,
+        thresholds=thresholds,
+        envelope=envelope,
+    )
+    return novelty, OutOfFold(rows, Vote(probabilities, found <= 1, found))
+
+
+def _conformal_quantile(scores: Floats, coverage: float) -> float:
+    """The score that this share of new rows stays within; the greatest finite one, if none does."""
+    finite = np.sort(scores[np.isfinite(scores)])
+    rank = min(math.ceil((len(scores) + 1) * coverage), len(finite))
+    return float(finite[rank - 1]) if rank else 0.0
+
+
+def _build(data: TrainingData, units: Units, kept: Array, context: Context) -> _Built:
+    n_columns = data.X.shape[1]
+    most = int(
+        np.clip(tuning.BALL_ROWS * tuning.REFERENCE_CELLS // n_columns, *tuning.REFERENCE_ROWS)
+    )
+    plain = kept[context.rng.choice(len(kept), min(len(kept), most), replace=False)]
+    chosen = rows_to_index(kept, data.y, most, context)
+    Z = units.convert(data.X[chosen])
+    distinct = first_copies(Z) == np.arange(len(Z))
+    reference, own_balls = Reference.of(
+        units.convert(data.X[plain]),
+        Z[distinct],
+        data.y[chosen[distinct]],
+        Relevance.of(data),
+        context,
+    )
+    return _Built(reference, chosen[distinct], own_balls)
+
+
+def _cross_fit(
+    data: TrainingData, units: Units, rows: Array, context: Context
+) -> tuple[_Built, Array, Measures]:
+    """The final reference; and some of ``rows``, by place, measured by references without them."""
+    everyone = np.arange(len(data.X))
+    if len(everyone) < tuning.MIN_ROWS_TO_HOLD_OUT:
+        built = _build(data, units, everyone, context)
+        return built, np.arange(len(rows)), built.reference.measure(units.convert(data.X[rows]))
+    folds, wanted = (
+        data.folds(tuning.NOVELTY_FOLDS, context.rng),
+        min(len(rows), tuning.NOVELTY_ROWS),
+    )
+    places, measured = list[Array](), []
+    for fold in np.unique(folds[rows]):
+        own = context.rng.permutation(np.flatnonzero(folds[rows] == fold))[
+            : tuning.MAX_NOVELTY_ROWS
+        ]
+        kept = np.flatnonzero(folds != fold)
+        built = _build(data, units, kept if kept.size else everyone, context)
+        places.append(own)
+        parts = context.map(
+            built.reference.measure,
+            np.array_split(units.convert(data.X[rows[own]]), context.threads),
+        )
+        measured += parts
+        if sum(map(len, places)) >= wanted:
+            break
+    if len(everyone) < tuning.REFERENCE_ROWS[1] * tuning.NOVELTY_FOLDS / (tuning.NOVELTY_FOLDS - 1):
+        built = _build(data, units, everyone, context)  # there is room for the last fold's rows too
+    return (
+        built,
+        np.concatenate(places),
+        Measures(*map(np.concatenate, zip(*measured, strict=True))),
+    )
+
+
+def _envelope(
+    data: TrainingData, units: Units, chosen: Array, rows: Array, coverage: float
+) -> tuple[Envelope, Floats]:
+    """The bounds of the well-filled columns, widened until they take little from the coverage.
+
+    Also each held-out row's excess, over the bounds that there would be without it.
+    """
+    Z, held_out = units.convert(data.X[chosen]), units.convert(data.X[rows])
+    filled = (Z != 0).sum(axis=0) >= tuning.WELL_FILLED_ROWS  # zero is the median
+    bounded = Relevance.of(data).tails & filled[:, None]
+    pair = envelopes(Z, np.arange(len(Z), dtype=np.int32))
+    for stretch in 2.0 ** np.arange(10):
+        envelope, without = (each.stretched(stretch, bounded, 2 * FARTHEST) for each in pair)
+        excess = without.excess(held_out)
+        if (excess > 0).mean() <= (1 - coverage) * tuning.ENVELOPE_SHARE:
+            break
+    return envelope, excess
+
+
+def _rare_thresholds(
+    data: TrainingData,
+    units: Units,
+    built: _Built,
+    scales: Scales,
+    confidences: Array,
+    coverage: float,
+) -> Floats:
+    """For each rare class, the score within which that share of its own rows stays; else zero.
+
+    Few of them are among the calibration rows, so all are measured, each without its own ball.
+    """
+    sizes, thresholds = np.bincount(data.y, minlength=data.n_classes), np.zeros(data.n_classes)
+    is_rare = (sizes < tuning.RARE_SHARE * sizes.max()) & (sizes >= 2 * tuning.BALL_ROWS)
+    places = np.flatnonzero(is_rare[data.y[built.chosen]])
+    if places.size:
+        rows, own_balls = (
+            built.chosen[places],
+            (built.own_balls[0][places], built.own_balls[1][places]),
+        )
+        measures = built.reference.measure(units.convert(data.X[rows]), own_balls)
+        known = confidences[rows][~np.isnan(confidences[rows])]
+        usual = np.median(known) if known.size else 0.5
+        scores = scales.score(measures, np.nan_to_num(confidences[rows], nan=usual))
+        for label in np.flatnonzero(is_rare):
+            thresholds[label] = _conformal_quantile(scores[data.y[rows] == label], coverage)
+    return thresholds

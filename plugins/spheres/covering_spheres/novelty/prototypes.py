@@ -1,0 +1,140 @@
+"""Balls around small groups of rows: what a model remembers in place of the rows themselves."""
+
+import functools
+from typing import Self
+
+import attrs
+import numpy as np
+
+from covering_core import Array, Context, Floats, Ints, kernel, require, within
+from covering_spheres import tuning
+from covering_spheres.neighbours import NeighbourIndex, nearest_seeds
+from covering_spheres.simd import (
+    LANES,
+    add_square,
+    as_int,
+    broadcast,
+    load,
+    reduce_sum,
+    vectors_for,
+)
+
+_NO_BALL = -1
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Prototypes:
+    """Each ball holds at least ``BALL_ROWS`` distinct rows of one class, if there are so many."""
+
+    centres: NeighbourIndex
+    radii: Array
+
+    @classmethod
+    def of(cls, points: Array, y: Ints, context: Context) -> tuple[Self, Ints]:
+        """The balls around distinct points, and each point's own, or -1."""
+        balls = _group(points, y, context)
+        held = np.flatnonzero(balls != _NO_BALL)
+        n_balls = int(balls.max()) + 1
+        centres, radii = (
+            np.zeros((n_balls, points.shape[1]), np.float32),
+            np.zeros(n_balls, np.float32),
+        )
+        _measure_balls(points, balls, np.bincount(balls[held]), centres, radii)
+        labels = np.empty(n_balls, np.int32)
+        labels[balls[held]] = y[held]
+        index, order = NeighbourIndex.of(centres, labels, context)
+        balls[held] = np.argsort(order)[balls[held]]
+        return cls(centres=index, radii=radii[order]), balls
+
+    def distances(self, points: Array, skipped: Ints | None = None) -> tuple[Floats, Ints]:
+        """To the nearest centre, counting for less where balls are large; and that ball's class."""
+        distances, labels, balls = self.centres.search(points, skipped)
+        sizes = self.radii.take(balls, mode="clip") + self._usual_radius
+        return distances / np.sqrt(sizes), labels
+
+    @functools.cached_property
+    def _usual_radius(self) -> float:
+        return float(np.median(self.radii)) + 1e-6
+
+    def validate(self, n_columns: int, n_classes: int) -> None:
+        self.centres.validate(n_columns, n_classes)
+        require(self.radii.shape == self.centres.labels.shape, "a radius a ball")
+        require(within(self.radii, 0, np.inf), "finite radii")
+
+
+def _group(points: Array, y: Ints, context: Context) -> Ints:
+    """Each point's ball. Points are grouped among those of their class near one seed; then what is
+    left over, among its class; and if that makes no ball, all together."""
+    padded = np.zeros((len(points), LANES * vectors_for(points.shape[1])), np.float32)
+    padded[:, : points.shape[1]] = points
+    seeds, balls = nearest_seeds(points, context), np.full(len(points), _NO_BALL, np.int32)
+    order, n_balls = np.lexsort((seeds, y)), 0
+    for buckets in y.astype(np.int64) << 32 | seeds, y.astype(np.int64):
+        rows = order[balls[order] == _NO_BALL]
+        starts = np.append(np.flatnonzero(np.diff(buckets[rows], prepend=-1)), len(rows))
+        n_balls = _group_buckets(
+            padded, rows, starts, n_balls, np.empty(2 * tuning.BUCKET_ROWS, np.float32), balls
+        )
+    return balls if n_balls else np.zeros(len(points), np.int32)
+
+
+@kernel(inline=True)
+def _squared_distance(padded: Array, one: int, other: int) -> np.float32:
+    total, width = broadcast(0), padded.shape[1]
+    for at in range(0, width, LANES):
+        total = add_square(total, load(padded, one * width + at) - load(padded, other * width + at))
+    return reduce_sum(total)  # type: ignore[no-any-return]
+
+
+@kernel(inline=True)
+def _bring_forward(free: Array, start: int, gaps: Array, sign: int) -> None:
+    """Swap into ``start`` the row from there on whose gap, times the sign, is least."""
+    best = start
+    for at in range(start + 1, len(free)):
+        best = at if gaps[at] * sign < gaps[best] * sign else best
+    free[start], free[best], gaps[start], gaps[best] = (
+        free[best],
+        free[start],
+        gaps[best],
+        gaps[start],
+    )
+
+
+@kernel()
+def _group_buckets(
+    padded: Array, rows: Array, starts: Array, n_balls: int, gaps: Array, balls: Ints
+) -> int:
+    """Give an outlying row its nearest free rows, again and again; the last ball takes the rest."""
+    for bucket in range(len(starts) - 1):
+        first, size = starts[bucket], starts[bucket + 1] - starts[bucket]
+        n_parts = max(1, size // tuning.BUCKET_ROWS)  # the work grows with the square of a part
+        for part in range(n_parts if size >= tuning.BALL_ROWS else 0):
+            free = rows[first + size * part // n_parts : first + size * (part + 1) // n_parts]
+            for start in range(0, len(free) - tuning.BALL_ROWS + 1, tuning.BALL_ROWS):
+                if start:
+                    _bring_forward(free, start, gaps, as_int(-1))
+                for at in range(start, len(free)):
+                    gaps[at], balls[free[at]] = (
+                        _squared_distance(padded, free[start], free[at]),
+                        n_balls,
+                    )
+                for member in range(start + 1, start + tuning.BALL_ROWS):
+                    _bring_forward(free, member, gaps, as_int(1))
+                n_balls += 1
+    return n_balls
+
+
+@kernel()
+def _measure_balls(points: Array, balls: Ints, sizes: Array, centres: Array, radii: Array) -> None:
+    """The mean of each ball's points, and their root mean square distance from it."""
+    for row in range(len(points)):
+        for column in range(points.shape[1] if balls[row] != _NO_BALL else 0):
+            centres[balls[row], column] += points[row, column] / np.float32(sizes[balls[row]])
+    for row in range(len(points)):
+        if balls[row] != _NO_BALL:
+            total = np.float32(0)
+            for column in range(points.shape[1]):
+                total += (points[row, column] - centres[balls[row], column]) ** 2
+            radii[balls[row]] += total / sizes[balls[row]]
+    for ball in range(len(radii)):
+        radii[ball] = np.sqrt(radii[ball])
