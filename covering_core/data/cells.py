@@ -163,8 +163,17 @@ class PandasCells(Cells):
         return Distinct(codes, np.asarray(found, object).tolist())
 
 
-def pandas_cells(series: Any) -> Cells:
-    """A pandas column."""
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
-        return ArrayCells(series.values)
-    return PandasCells(series.array)
+def pandas_arrays(frame: Any) -> list[Any]:
+    """A pandas frame's columns. Making a Series of each would be most of a small prediction."""
+    if hasattr(type(frame), "_iter_column_arrays"):
+        return list(frame._iter_column_arrays())
+    return [series.array for _, series in frame.items()]
+
+
+def pandas_cells(values: Any) -> Cells:
+    """One of ``pandas_arrays``."""
+    if not isinstance(values, np.ndarray):
+        return PandasCells(values)
+    if values.dtype.kind == "O":
+        return PandasCells(sys.modules["pandas"].arrays.NumpyExtensionArray(values))
+    return ArrayCells(values)

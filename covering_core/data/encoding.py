@@ -88,6 +88,8 @@ class Encoder:
             roles=self.roles,
             arguments=np.where(looked_up, np.cumsum(sizes) - sizes, self.details),
             lookups=self.lookups,
+            offset=self.offset,
+            scale=self.scale,
             value_starts=np.cumsum([0, *self.entries]),
             anomalous=self.anomalous,
         )
@@ -110,8 +112,8 @@ class Encoder:
             block = np.require(block, np.float64, ("C", "A", "W"))
             if kernels.scale_cells(block.ravel(), *self._repeated, X.ravel()):
                 return Encoded(X, anomalies)
-        kernels.expand(*_flat(table.values, rows), self._plan, kernels.workspace(), X, anomalies)
-        if not kernels.scale_cells(X.ravel(), *self._repeated, X.ravel()):
+        cells = _flat(table.values, rows)
+        if not kernels.expand(*cells, self._plan, kernels.workspace(), X, anomalies):
             raise infinity_in(table.take(rows))
         return Encoded(X, anomalies)
 

@@ -26,6 +26,8 @@ class Plan(NamedTuple):
     arguments: Array
     """An encoder's ``details``, or else where a column's entries start in ``lookups``."""
     lookups: Floats
+    offset: Floats
+    scale: Floats
     value_starts: Array
     """Where each feature's entries start in ``anomalous``."""
     anomalous: Bools
@@ -44,8 +46,9 @@ def survey(values: Floats, low: Floats, high: Floats, gaps: Array) -> None:
 
 @kernel(inline=True)
 def _scaled(value: float, offset: float, scale: float) -> float:
-    shifted = value - offset
-    scaled = shifted / scale if abs(shifted) <= LARGEST else value / scale - offset / scale
+    # Halving is exact, and keeps the difference of two huge values finite.
+    factor = 1.0 if abs(value - offset) <= LARGEST else 0.5
+    scaled = (value * factor - offset * factor) / (scale * factor)
     return min(max(scaled, -LARGEST), LARGEST) + 0.0  # adding zero turns -0.0 into 0.0
 
 
@@ -91,26 +94,26 @@ def _no_later(seconds: float, latest: float, period: int) -> float:
 def _write(
     plan: Plan, feature: int, column: int, cells: Floats, given: Floats, out: Floats
 ) -> None:
-    """One encoded column of a tile, from its feature's ``given`` and filled ``cells``."""
+    """One encoded column of a tile, unscaled, from its feature's ``given`` and filled ``cells``."""
     role, argument = plan.roles[column], plan.arguments[column]
     if role == _NUMBER:
         for row in range(len(out)):
-            out[row, column] = cells[row]
+            out[row] = cells[row]
     elif role == _INDICATOR:
         for row in range(len(out)):
-            out[row, column] = cells[row] == argument
+            out[row] = cells[row] == argument
     elif role == _MISSING:
         for row in range(len(out)):
-            out[row, column] = given[row] != given[row]
+            out[row] = given[row] != given[row]
     elif role == _TIME:
         for row in range(len(out)):
-            out[row, column] = _no_later(cells[row], plan.high[feature], argument * DAY)
+            out[row] = _no_later(cells[row], plan.high[feature], argument * DAY)
     elif _MONTH <= role <= _HOUR:
         for row in range(len(out)):
-            out[row, column] = _calendar(cells[row], role)
+            out[row] = _calendar(cells[row], role)
     else:
         for row in range(len(out)):
-            out[row, column] = plan.lookups[np.uint64(argument + int(cells[row]))]
+            out[row] = plan.lookups[np.uint64(argument + int(cells[row]))]
 
 
 @kernel()
@@ -122,12 +125,13 @@ def expand(
     work: Floats,
     out: Floats,
     anomalies: Floats,
-) -> None:
-    """Write each feature's encoded columns, unscaled, and count each row's anomalies.
+) -> bool:
+    """Write each feature's encoded columns, and count each row's anomalies.
 
-    ``values`` is flat, so that rows and columns may lie either way. ``work`` is 3 by ``_TILE``.
+    ``values`` is flat, so that rows and columns may lie either way. Returns whether no cell was
+    infinite.
     """
-    given, cells, gaps = work[0], work[1], work[2]
+    given, cells, gaps, line, infinite = work[0], work[1], work[2], work[3], 0
     for first in range(0, len(out), _TILE):
         tile, counted = out[first : first + _TILE], anomalies[first : first + _TILE]
         for row in range(len(tile)):
@@ -137,6 +141,7 @@ def expand(
             for row in range(len(tile)):
                 given[row] = values[np.uint64(start + row * row_step)]
             for row in range(len(tile)):
+                infinite += abs(given[row]) > LARGEST
                 gaps[row] += given[row] != given[row]
                 cells[row] = given[row] if given[row] == given[row] else fill
             entries = plan.anomalous[plan.value_starts[feature] : plan.value_starts[feature + 1]]
@@ -144,11 +149,17 @@ def expand(
                 cells[row] = min(cells[row], len(entries) - 1)  # all unseen values are the last
                 counted[row] += entries[np.uint64(cells[row])]
             for column in range(plan.starts[feature], plan.starts[feature + 1]):
-                _write(plan, feature, column, cells, given, tile)
+                _write(plan, feature, column, cells, given, line[: len(tile)])
+                offset, scale = plan.offset[column], plan.scale[column]
+                for row in range(len(tile)):
+                    line[row] = _scaled(line[row], offset, scale)
+                for row in range(len(tile)):
+                    tile[row, np.uint64(column)] = line[row]
         for row in range(len(tile)):
             counted[row] += gaps[row] == len(plan.fill)
+    return infinite == 0
 
 
 def workspace() -> Floats:
     """The ``work`` of ``expand``."""
-    return np.empty((3, _TILE))
+    return np.empty((4, _TILE))

@@ -2,13 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cache
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
-from covering_core.data.cells import ArrayCells, Cells, pandas_cells
+from covering_core.data.cells import ArrayCells, Cells, pandas_arrays, pandas_cells
 from covering_core.data.reading import Conventions, TableReader
 from covering_core.data.schema import Schema, numbered_names
 from covering_core.data.table import RawTable, Table
@@ -32,18 +29,9 @@ def from_array(X: Array) -> RawTable:
 def from_frame(frame: Any) -> RawTable:
     """A pandas or polars frame, or any table that speaks Arrow."""
     column: Callable[[int], Cells]
-    matrix = None
     if hasattr(frame, "iloc"):
-        labels, all_series = (
-            frame.columns.tolist(),
-            cache(lambda: [each for _, each in frame.items()]),
-        )
-        column = lambda at: pandas_cells(all_series()[at])  # noqa: E731
-        if all(
-            isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-            for dtype in set(frame.dtypes.tolist())
-        ):
-            matrix = frame.to_numpy(np.float64, copy=True)  # far quicker than a column at a time
+        labels, columns = frame.columns.tolist(), pandas_arrays(frame)
+        column = lambda at: pandas_cells(columns[at])  # noqa: E731
     else:
         import polars as pl
 
@@ -59,7 +47,7 @@ def from_frame(frame: Any) -> RawTable:
     if len(set(names)) < len(names):
         twice = [repr(name) for name, count in Counter(names).items() if count > 1]
         raise InputError(f"X has two columns of one name: {listing(twice)}")
-    return RawTable(names=names, column=column, n_rows=len(frame), matrix=matrix)
+    return RawTable(names=names, column=column, n_rows=len(frame))
 
 
 def are_positions(names: Sequence[str]) -> bool:

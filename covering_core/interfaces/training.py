@@ -10,6 +10,9 @@ import numpy as np
 from covering_core.support.arrays import Array, Bools, Floats, Ints
 from covering_core.support.threads import Item, Progress, Result, run_each
 
+_EVEN_BY_CHANCE = 50_000
+"""Among more rows, random folds are even enough, and a shuffle would be slow."""
+
 
 class Role(enum.IntEnum):
     """What an encoded column says of its input column."""
@@ -70,6 +73,8 @@ class TrainingData:
         if self.groups is not None:
             numbers = np.unique(self.groups, return_inverse=True)[1]
             return np.asarray(rng.permutation(numbers.max() + 1) % count, np.int8).take(numbers)
+        if len(self.y) > _EVEN_BY_CHANCE:
+            return rng.integers(0, count, len(self.y), np.int8)
         order = rng.permutation(len(self.y))
         labels = self.y[order].astype(np.int16)  # which numpy sorts in one pass
         folds = np.empty(len(order), np.int8)

@@ -9,6 +9,7 @@ reading a tree. A *quad* is four neighbouring floats, such as one bin of a histo
 """
 
 import itertools
+import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
@@ -36,11 +37,19 @@ def vectors_for(n_values: Any, width: int = LANES) -> Any:
     return -(-n_values // width)
 
 
+def aligned_empty(*shape: int) -> Array:
+    """Float32 room that starts on a cache line, which is one vector long."""
+    size = math.prod(shape)
+    padded = np.empty(size + LANES, np.float32)
+    start = -padded.__array_interface__["data"][0] // padded.itemsize % LANES
+    return padded[start : start + size].reshape(shape)
+
+
 def aligned_zeros(*shape: int) -> Array:
-    """Float32 zeros that start on a cache line, which is one vector long."""
-    size = int(np.prod(shape))
-    padded = np.zeros(size + LANES, np.float32)
-    return padded[-padded.ctypes.data // padded.itemsize % LANES :][:size].reshape(shape)
+    """The same, filled with zeros."""
+    zeros = aligned_empty(*shape)
+    zeros.fill(0)
+    return zeros
 
 
 class _VectorType(types.Type):  # type: ignore[misc]

@@ -10,6 +10,13 @@ UNIT_SAMPLE_ROWS = 2048
 CONVERT_BLOCK_CELLS = 1 << 20
 """The cells that one thread converts at a time: enough to outweigh handing out the work."""
 
+# Very rare classes
+
+LEAST_CLASS_SHARE, MOST_LIFTED_ROWS = 1e-3, 1000
+"""A rarer class is lifted to this share, or this many rows, or no sample would ever hold it."""
+LIFT_UNDONE = 0.25
+"""Of its log, the share taken off the scores again. Shrinkage has taken the rest already."""
+
 # The neighbour index
 
 MAX_INDEX_ROWS = 32_768
@@ -46,6 +53,8 @@ WHITENING_RIDGE, MIN_RANK_DEVIATION = 0.02, 0.01
 
 DISTANCE_SHARE, DOUBT_SHARE, DISCORD_SHARE = 0.62, 0.3, 0.08
 """The blend that best finds an unseen class. Such rows often fall where the vote is split."""
+LEAST_DOUBT = 0.05
+"""Less is no doubt: so near 1, a vote's confidence depends on how many trees cast it."""
 MOST_DOUBT = 5.0
 """Caps the vote's part, so that it cannot make a familiar row strange by itself."""
 RARITY_HANDICAP, DISCORD_HANDICAP = 2.0, 1.3
@@ -57,12 +66,16 @@ NOTABLE_GAP = 0.25
 
 # Novelty: calibration
 
-NOVELTY_FOLDS, NOVELTY_ROWS, MAX_NOVELTY_ROWS = 5, 2000, 3000
+NOVELTY_FOLDS, NOVELTY_ROWS, MAX_NOVELTY_ROWS = 8, 2000, 3000
 """Folds are held out until so many rows are measured, which puts coverage within about a point."""
+REBUILD_ROWS = 3000
+"""The last fold's reference is kept, unless the table is too small to spare rows."""
 MIN_ROWS_TO_HOLD_OUT = 10
 """With fewer, the rows calibrate on themselves, and so at least they are covered."""
 RARE_SHARE = 0.02
 """A class below this share of the largest gets a threshold of its own."""
+RARE_MARGIN = 1.15
+"""Raises that threshold, since a class's own rows have stretched the quantiles toward them."""
 WELL_FILLED_ROWS, ENVELOPE_SHARE = 20, 0.25
 """A column with so many rows off its median has hard bounds, for up to this share of misses."""
 FEWEST_SINGLES, MOST_COPIES = 0.02, 10
@@ -82,8 +95,6 @@ SMALL_TABLE_ROWS, SMALL_TABLE_TREES = 3000, 96
 """On a small table trees are cheap and vary more, so there are more of them."""
 FOLDS = 8
 """Trees come in rounds of this many, each leaving out one fold: a row is out of bag once."""
-RARE_CLASS_ROWS = 100
-"""A class that would have fewer rows than this in a tree's sample has all of its own there."""
 MAX_SHUFFLED_ROWS = 4096
 """Past this, chance evens the folds out, and a shuffle would be slow."""
 BYTES_PER_TREE_ROW = 48
@@ -196,21 +207,28 @@ EARLY_STOP_MARGIN = 1e-3
 
 # Boosting: how many trees, on which rows
 
-BOOSTERS, BOOSTER_FOLDS = 4, 6
+BOOSTERS, BOOSTER_FOLDS, ALL_FOLDS_ROWS = 4, 6, 3000
 """Boosters that each hold out another fold, and are averaged. A small table gets one a fold."""
 LARGE_TABLE_ROWS, LARGE_HELD_OUT_ROWS = 200_000, 12_800
 """From here two boosters share the rows out, which costs little accuracy and halves the work."""
-MAX_BOOSTED_TREES = 1000
-"""Over all boosters. It bounds the time of a prediction and the size of the file."""
-FIRST_RATE, RATE_RAMP_ROUNDS, MAX_RATE = 0.08, 60, 0.5
+MAX_BOOSTED_TREES, MAX_PLAIN_TREES = 1280, 640
+"""Over all boosters. They hold a prediction to half the time of other boosters', which are at
+their quickest on a plain table: two classes, and no text of many values."""
+TWO_BOOSTERS_FALL, LONE_BOOSTER_FALL = 0.995, 0.992
+"""Out of trees, but with the loss below this share of its recent value, only two or one go on."""
+MAX_LONE_BOOSTER_ROWS = 50_000
+"""A larger table keeps two boosters, and so two threads busy."""
+FIRST_RATE, RATE_RAMP_ROUNDS, MAX_RATE = 0.08, 45, 0.6
 """The rate rises: noisy tables stop early and need small steps, and clean ones need many large."""
 CHECK_ROUNDS = 8
 """Rounds between looks at the held-out loss. The boosters wait for each other there."""
-PATIENCE_ROUNDS = 16
+PATIENCE_ROUNDS = 24
 """The least rounds without a better loss before stopping."""
+LIFTED_ROUNDS = 96
+"""The least rounds where a class was lifted, since the held-out loss may not show its progress."""
 LEAST_PROGRESS = 2e-6
 """The share of the loss that a round must save to count as better."""
-OVERRUN = 1.25
+OVERRUN = 1.4
 """An average of boosters overfits later than each does, so it keeps rounds past their best."""
 MIN_THREADED_ROWS = 4000
 """On fewer, a round is so short that threads would only queue for the interpreter."""
@@ -221,8 +239,8 @@ SCORE_LIMIT = 2.5
 """The standard score at which soft clipping levels off."""
 MIN_DEVIATION = 0.02
 """In spans of the bulk. It keeps a column that seldom varies from filling every ball."""
-FINE_BINS = 248
-"""With room in a byte for the offset at which a tree merges them."""
+FINE_BINS, EVEN_EDGES = 248, 24
+"""Fine bins fit in a byte. Most edges are quantiles, and these few are evenly spaced."""
 FEW_AND_MANY_ROWS = (500, 5000)
 """Between these, the next two settings move from their first value to their second."""
 COARSE_BINS = (8, 32)
@@ -236,14 +254,16 @@ EDGE_SAMPLE_ROWS, EDGE_SHARE_BY_CLASS = 8192, 0.15
 
 WINDOW_ROWS = 32_768
 """Splits are chosen on at most so many consecutive rows. Leaf values always come from all."""
-ROW_SHARE = 0.5
-"""Of those, the share that is drawn. Drawing by residual makes half nearly as good as all."""
+ROW_SHARE = 0.6
+"""Of those, the share that is drawn. Drawing by residual makes that nearly as good as all."""
 HESSIAN_IMPORTANCE = 0.1
 """Gives well-fitted rows some chance too, since their hessians must be counted."""
 FEATURE_SHARE, MIN_TREE_FEATURES, MAX_TREE_FEATURES = 0.5, 8, 24
 """The features that a tree may split on. Fewer is quicker, and makes the trees differ."""
 WIDE_FEATURE_SHARE, FAVOUR_GAIN_FEATURES = 0.06, 150
 """A wide table's trees get more, and favour those that have gained, since most are noise."""
+NARROW_AFTER_ROUNDS, NARROW_GAIN_SHARE, MIN_NARROWED_FEATURES = 48, 0.95, 32
+"""After so many rounds they keep to the features that hold this share of the gain so far."""
 GAIN_FLOOR = 0.05
 """Of the mean gain, added to each feature's, so that one with no gain is still tried."""
 SPLIT_RIDGE, LEAF_RIDGE = 4.0, 8.0
@@ -255,12 +275,14 @@ MAX_STEP = 2.0
 
 # Boosting: balls
 
-BALLS = 4
-"""Proposed for each tree. Twice as many gain a fifth of a percent."""
+BALLS = 6
+"""Proposed for each tree. More gain little, and each costs as much as several features."""
 BALL_GAIN_POWER = 0.5
 """A ball's features are drawn by this power of their gains as thresholds."""
 REGRESSION_ROWS, BALL_RIDGE = 1024, 0.005
 """The ridge is small, so that a ball can follow the difference of two correlated features."""
+BALL_GAIN_SHARE, FAINTEST_TERM = 0.85, 0.2
+"""A ball costs a prediction more than a threshold, so it must gain more, and sheds faint terms."""
 FOCUSES = (0.0, 3.0, 8.0)
 """How fast weights fall with the squared distance, over its mean: from all rows to a few."""
 FAR_SETBACK, NEAR_SETBACK, NEAR_SHARE = 30.0, 2.0, 0.1
@@ -272,7 +294,7 @@ EFFECTS_AFTER_ROUNDS = 24
 """By then the trees have taken the trends that would make every pair look useful."""
 MAX_EFFECTS, EFFECT_EVIDENCE = 6, 4.0
 """An effect must beat chance by so many standard errors, since hundreds of pairs are tried."""
-MAX_AXES, MAX_AXIS_VALUES, AXIS_BINS = 24, 240, 8
+MAX_AXES, MAX_AXIS_VALUES, AXIS_BINS = 24, 216, 8
 """The columns of most values are paired. One of more values than this is cut into a few bins."""
 MIN_CELLS, MAX_CELLS = 9, 8192
 """A tree can find fewer cells unaided; more would bloat the file."""
@@ -285,8 +307,8 @@ EFFECT_RATE = 0.7
 
 MIN_BOOSTED_ROWS, MAX_BOOSTED_CLASSES = 30, 32
 """With fewer rows there is nothing to stop by; and a round's cost grows with the classes."""
-MAX_MIXED_ROWS = 20_000
-"""Past this the forest is never tried beside the boosters, which it could no longer improve."""
+MAX_MIXED_ROWS, MAX_MIXED_COLUMNS = 20_000, 6
+"""Past a small table, the forest was seen to help only with intricate borders in a few columns."""
 FOREST_SAVING_ROWS, FOREST_SAVING = (700, 3000), (-0.1, 0.06)
 """The share of the loss that the forest must save. On few rows the mixture is the safer bet."""
 NEGLIGIBLE_LOSS = 0.05

@@ -76,6 +76,7 @@ BALL_DRAW = np.dtype(
         ("first_row", np.int64),  # of the regression, in the window
         ("focus", np.float64),  # how fast a row's weight falls with its distance from the anchor
         ("setback", np.float64),
+        ("faintest", np.float64),  # the least share of the slope that a term is kept for
     ]
 )
 
@@ -138,6 +139,21 @@ def _regress(features: Array, first: int, ball: int, weight_sum: np.float32, bal
 
 
 @kernel(inline=True)
+def _set_back(ball: int, setback: float, faintest: float, balls: Balls) -> int:
+    """Move the centre along the slope, drop its faint terms, and count the rest."""
+    n_terms, n_kept, squared_slope = as_int(balls.n_terms[ball]), 0, 1e-30
+    for term in range(n_terms):
+        squared_slope += balls.system[term, n_terms] ** 2
+    for term in range(n_terms):
+        share = balls.system[term, n_terms] / np.sqrt(squared_slope)
+        balls.features[ball, n_kept] = balls.features[ball, term]
+        balls.centres[ball, n_kept] = balls.centres[ball, term] + setback * share
+        n_kept += abs(share) >= faintest
+    balls.n_terms[ball] = max(n_kept, 1)
+    return max(n_kept, 1)
+
+
+@kernel(inline=True)
 def _bin_distances(ball: int, balls: Balls) -> None:
     distances, codes, top = balls.distances, balls.codes[ball], f32(balls.n_bins - 1)
     least = minus_most = broadcast(np.inf)
@@ -168,11 +184,7 @@ def propose_balls(
             )
         weight_sum = _weigh_neighbourhood(sketch, draw.direction, draw.first_row, draw.focus, balls)
         _regress(features, first, ball, weight_sum, balls)
-        squared_slope = 1e-30
-        for term in range(n_terms):
-            squared_slope += balls.system[term, n_terms] ** 2
-        for term in range(n_terms):
-            centre[term] += draw.setback * balls.system[term, n_terms] / np.sqrt(squared_slope)
+        n_terms = _set_back(ball, draw.setback, draw.faintest, balls)
         for at in range(0, len(balls.distances), WIDE):
             store(
                 balls.distances, at, squared_distances(features, start + at, terms, centre, n_terms)

@@ -6,6 +6,7 @@ import numpy as np
 
 from covering_core import Array, Context, Ints, kernel
 from covering_spheres import tuning
+from covering_spheres.units import FARTHEST
 
 _SEARCH_WIDTH = 256
 """Each feature's edges are padded with infinity to this many, for a search with no branch."""
@@ -58,9 +59,24 @@ def _runs(ordered: Array, cap: float) -> tuple[int, float]:
 
 
 @kernel(inline=True)
+def _add_even_edges(ordered: Array, edges: Array, n_edges: int) -> int:
+    """Merge in evenly spaced edges, so that a wide gap has one however a tree merges the bins."""
+    first = 0
+    while ordered[first] < -FARTHEST:  # missing
+        first += 1
+    step, at = (ordered[-1] - ordered[first]) / (tuning.EVEN_EDGES + 1), n_edges - 1
+    for number in range(tuning.EVEN_EDGES, 0, -1):
+        edge = ordered[first] + number * step
+        while at >= 0 and edges[at] > edge:
+            edges[at + number], at = edges[at], at - 1
+        edges[at + number] = edge
+    return n_edges + tuning.EVEN_EDGES
+
+
+@kernel(inline=True)
 def _find_edges(ordered: Array, edges: Array) -> int:
     """Edges between all values, or else even quantiles, of which a common value takes only one."""
-    most = tuning.FINE_BINS - 1
+    most = tuning.FINE_BINS - 1 - tuning.EVEN_EDGES
     n_values, weight = _runs(ordered, len(ordered) / most)
     share = _runs(ordered, weight / most)[1] / most if n_values > most else 0.0
     n_edges, filled, start = 0, 0.0, 0
@@ -71,7 +87,7 @@ def _find_edges(ordered: Array, edges: Array) -> int:
                 middle = ordered[at - 1] / 2 + ordered[at] / 2
                 edges[n_edges] = middle if np.float32(middle) < ordered[at] else ordered[at - 1]
                 n_edges += 1
-    return n_edges
+    return n_edges if n_values <= most else _add_even_edges(ordered, edges, n_edges)
 
 
 @kernel()

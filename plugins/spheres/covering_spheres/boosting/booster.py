@@ -38,6 +38,8 @@ class Shuffled:
     weights: Array
     prior: Array
     """The scores before any tree."""
+    lift: Array
+    """What is taken off the scores at the end, for the repeats of very rare classes."""
     output_weights: Array
     """How much each output's residuals count in choosing splits: more for a rare class."""
 
@@ -105,6 +107,10 @@ class Booster:
             self._effects.append(
                 (effect, cells, np.zeros((2, len(self.table.prior), effect.size), f32))
             )
+
+    def narrow(self, features: Ints) -> None:
+        """Split on these features alone from now on."""
+        self._live = features
 
     def advance(self, n_rounds: int) -> Checkpoint:
         """Refit the effects, and grow more trees."""
@@ -199,6 +205,7 @@ class Booster:
         draws["setback"] = np.where(
             near < tuning.NEAR_SHARE, setback * tuning.NEAR_SETBACK, tuning.FAR_SETBACK
         )
+        draws["faintest"] = np.where(near < tuning.NEAR_SHARE, 0, tuning.FAINTEST_TERM)
         return draws
 
     def _candidates(self, n_rounds: int, merit: Array) -> list[Candidates]:
@@ -210,11 +217,12 @@ class Booster:
         features = np.full((n_rounds, width), -1, np.int32)
         features[:, : tuning.BALLS] = ~np.arange(tuning.BALLS)
         features[:, tuning.BALLS :][:, :n_features] = live[np.argsort(keys)[:, :n_features]]
-        sizes = np.where(features < 0, 1, self.table.bins.sizes[features])
+        sizes = np.where(features < 0, 1, self.table.bins.sizes.take(features, mode="clip"))
         merged = FIXED_POINT * (self._n_bins - 1) // sizes
         multipliers = np.where(sizes > self._n_bins, merged, FIXED_POINT)
         shifts = rng.random(sizes.shape) * FIXED_POINT / multipliers
         jitter = np.exp(self._jitter * rng.standard_normal((n_rounds, DEPTH, width), f32))
+        jitter[..., : tuning.BALLS] *= tuning.BALL_GAIN_SHARE
         jitter[..., tuning.BALLS + n_features :] = 0
         repeated = (np.tile(each.astype(np.uint16), LANES) for each in (shifts, multipliers))
         return list(map(Candidates, features, *repeated, jitter))

@@ -8,15 +8,16 @@ import attrs
 import numpy as np
 
 from covering_core import Array, Floats, Ints, kernel, require, within
-from covering_spheres import tuning
 from covering_spheres.boosting.effects import Grid, find_cells
 from covering_spheres.boosting.features import Recipe, load_features
 from covering_spheres.boosting.loss import n_outputs
-from covering_spheres.boosting.trees import DEPTH, LEAVES, MAX_TERMS, Trees, leaves_of
-from covering_spheres.simd import WIDE, aligned_zeros, load_wide, look_up, store, vectors_for
+from covering_spheres.boosting.trees import DEPTH, LEAVES, MAX_TERMS, SAME_BALL, Trees, leaves_of
+from covering_spheres.simd import WIDE, aligned_empty, load_wide, look_up, store, vectors_for
 
 _TILE_ROWS = 256
 """The rows that go through each tree together: enough to repay reading it."""
+_BLOCK_CELLS = 1 << 15
+"""The features that are loaded at a time, so that they stay in the second cache."""
 _LARGEST_VALUE = 1e6
 
 
@@ -75,7 +76,7 @@ class Ensemble:
         recipe, numbers = recipe.restricted(np.flatnonzero(np.bincount(used)))
         return cls(
             **recipe._asdict(),
-            **trees._replace(features=numbers[trees.features])._asdict(),
+            **trees._replace(features=numbers[trees.features]).with_shared_balls()._asdict(),
             prior=prior,
             tables=tuple(
                 Table(
@@ -90,7 +91,7 @@ class Ensemble:
 
     @cached_property
     def _packed(self) -> tuple[Recipe, Trees]:
-        values = aligned_zeros(*self.values.shape)
+        values = aligned_empty(*self.values.shape)
         values[:] = self.values
         trees = Trees._make(getattr(self, name) for name in Trees._fields)._replace(values=values)
         return Recipe._make(getattr(self, name) for name in Recipe._fields), trees
@@ -98,10 +99,10 @@ class Ensemble:
     def probabilities(self, X: Floats) -> Floats:
         """Rows by classes."""
         (recipe, trees), n_features = self._packed, len(self.columns)
-        in_cache = vectors_for(tuning.BLOCK_CELLS // n_features, _TILE_ROWS) * _TILE_ROWS
+        in_cache = vectors_for(_BLOCK_CELLS // n_features, _TILE_ROWS) * _TILE_ROWS
         # An odd number of wide vectors keeps the features from sharing one set of the cache.
         step = WIDE * (vectors_for(min(len(X), in_cache), WIDE) | 1)
-        features, scores = aligned_zeros(2 * n_features, step), aligned_zeros(len(self.prior), step)
+        features, scores = aligned_empty(2 * n_features, step), aligned_empty(len(self.prior), step)
         rows, cells = np.arange(len(X), dtype=np.int32), np.empty(step, np.float32)
         probabilities = np.empty((len(X), max(2, len(self.prior))))
         for start in range(0, len(X), step):
@@ -109,7 +110,9 @@ class Ensemble:
             load_features(X, block, recipe, 0, features)
             _add_trees(features, len(block), trees, self.prior, scores)
             for table in self.tables:
-                find_cells(features, 0, table.features, table.limits, table.strides, cells)
+                find_cells(
+                    features, 0, table.features, table.limits, table.strides, cells[: len(block)]
+                )
                 _add_table(cells[: len(block)], table.values, scores)
             _softmax(scores, probabilities[start : start + step])
         return probabilities
@@ -129,7 +132,7 @@ class Ensemble:
             require(getattr(self, name).shape == shape, f"{name} of shape {shape}")
         floats = self.score_factors, self.limits, self.centres, self.values, self.prior
         require(all(each.dtype == np.float32 for each in floats), "float32 trees")
-        require(self.n_terms.dtype == np.uint8 and within(self.n_terms, 0, MAX_TERMS + 1), "terms")
+        require(self.n_terms.dtype == np.uint8 and within(self.n_terms, 0, SAME_BALL + 1), "terms")
         require(
             n_classes > 1 and n_features and within(self.columns, 0, n_columns), "known columns"
         )
@@ -167,8 +170,9 @@ def _add_trees(features: Array, n_rows: int, trees: Trees, prior: Array, scores:
 def _add_table(cells: Array, values: Array, scores: Array) -> None:
     last = values.shape[1] - 1
     for output in range(len(values)):
+        own_values, own_scores = values[output], scores[output]
         for row in range(len(cells)):
-            scores[output, row] += values[output, min(int(cells[row]), last)]
+            own_scores[row] += own_values[np.uint64(min(np.int32(cells[row]), last))]
 
 
 @kernel()

@@ -61,7 +61,7 @@ class Recipe(NamedTuple):
 def load_features(X: Floats, rows: Ints, recipe: Recipe, start: int, features: Array) -> None:
     """Write these rows from position ``start`` of ``features``: raw values, and then scores.
 
-    ``start`` is a multiple of ``WIDE``, and there is room up to the next one.
+    ``start`` is a multiple of ``WIDE``, and the last wide vector is padded with zeros.
     """
     n_features, stride = len(recipe.columns), features.shape[1]
     for first in range(0, len(rows), WIDE):
@@ -73,6 +73,8 @@ def load_features(X: Floats, rows: Ints, recipe: Recipe, start: int, features: A
             for at in range(len(tile)):
                 value = X[np.uint64(tile[at]), column]
                 raw[at] = min(max((value / 2 - half_offset) * factor, -FARTHEST), FARTHEST)
+            for at in range(len(tile), WIDE):
+                raw[at] = 0
         for feature in range(n_features):
             gaps, end = recipe.gap_features[feature], start + first + WIDE
             for at in range(feature * stride + start + first, feature * stride + end, LANES):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covering_core import Array, Context, Floats, Ints, TrainingData, require_memory
+from covering_core import Array, Context, Floats, Ints, Role, TrainingData, require_memory
 from covering_spheres import tuning
 from covering_spheres.boosting.binning import Bins
 from covering_spheres.boosting.booster import Booster, Checkpoint, Shuffled
@@ -13,7 +13,8 @@ from covering_spheres.boosting.ensemble import Ensemble, softmax
 from covering_spheres.boosting.features import Recipe, load_features
 from covering_spheres.boosting.loss import n_outputs
 from covering_spheres.boosting.trees import Trees
-from covering_spheres.simd import WIDE, aligned_zeros, vectors_for
+from covering_spheres.rare_classes import lifts
+from covering_spheres.simd import WIDE, aligned_empty, vectors_for
 from covering_spheres.units import Units
 
 
@@ -39,7 +40,7 @@ def boost(data: TrainingData, units: Units, context: Context) -> Boosted | None:
     if (table.bins.sizes == 1).all():
         return None
     boosters = [
-        Booster(table, rows=rows, held_out=held_out, max_rounds=_max_rounds(2), rng=rng)
+        Booster(table, rows=rows, held_out=held_out, max_rounds=_max_rounds(data, 1), rng=rng)
         for (rows, held_out), rng in zip(layout, context.rng.spawn(len(layout)), strict=True)
     ]
     checkpoints, effects, n_rounds, converged = _run(boosters, data, context)
@@ -51,22 +52,33 @@ def boost(data: TrainingData, units: Units, context: Context) -> Boosted | None:
     tables = [np.mean(each, axis=0) for each in zip(*(c.tables for c in checkpoints), strict=True)]
     ensemble = Ensemble.of(
         recipe=recipe,
-        prior=table.prior,
+        prior=table.prior - table.lift,
         trees=trees._replace(values=trees.values / np.float32(len(boosters))),
         grids=[effect.grid for effect in effects[: len(tables)]],
         tables=tables,
     )
+    held_out = np.concatenate([order[each.rows][each.held_out] for each in boosters])
+    rows, places = np.unique(held_out, return_index=True)
+    scores = np.hstack([each.held_out_scores for each in checkpoints])[:, places]
     return Boosted(
         ensemble=ensemble,
-        rows=np.concatenate([order[each.rows][each.held_out] for each in boosters]),
-        probabilities=softmax(np.hstack([each.held_out_scores for each in checkpoints])),
+        rows=rows,
+        probabilities=softmax(scores - table.lift[:, None]),
         gains=np.sum([each.gains for each in checkpoints], axis=0),
         converged=converged,
     )
 
 
-def _max_rounds(n_boosters: int) -> int:
-    return tuning.MAX_BOOSTED_TREES // n_boosters // tuning.CHECK_ROUNDS * tuning.CHECK_ROUNDS
+def _max_rounds(data: TrainingData, n_boosters: int) -> int:
+    is_plain = data.n_classes == 2 and Role.CLASS_RATE not in data.roles
+    n_trees = tuning.MAX_PLAIN_TREES if is_plain else tuning.MAX_BOOSTED_TREES
+    return n_trees // n_boosters // tuning.CHECK_ROUNDS * tuning.CHECK_ROUNDS
+
+
+def _repeats(data: TrainingData) -> Array:
+    return np.rint(lifts(np.bincount(data.y, minlength=data.n_classes), len(data.y))).astype(
+        np.intp
+    )
 
 
 def _lay_out(
@@ -74,18 +86,22 @@ def _lay_out(
 ) -> tuple[Ints, list[tuple[slice, slice]]]:
     """An order of the rows, a fold after another; and each booster's rows and held-out fold.
 
-    On a large table the boosters share the rows out, and otherwise each has them all.
+    On a large table the boosters share the rows out, and otherwise each has them all. The rows
+    of a very rare class come several times, so that every window has some.
     """
-    n_rows = len(data.y)
+    repeats = _repeats(data)
+    rows = np.arange(len(data.y), dtype=np.int32)
+    rows = rows.repeat(repeats[data.y]) if repeats.max() > 1 else rows
+    n_rows = len(rows)
     is_large = n_rows >= tuning.LARGE_TABLE_ROWS
     folds = data.folds(2 if is_large else tuning.BOOSTER_FOLDS, rng)
-    order = rng.permutation(n_rows).astype(np.int32)
+    order = rng.permutation(rows)
     order = order[np.argsort(folds[order], kind="stable")]
-    ends, padded = np.cumsum(np.bincount(folds)).tolist(), WIDE * vectors_for(n_rows, WIDE)
+    ends, padded = np.cumsum(np.bincount(folds[rows])).tolist(), WIDE * vectors_for(n_rows, WIDE)
     if is_large:
         middle, held_out = n_rows // 2 // WIDE * WIDE, slice(0, tuning.LARGE_HELD_OUT_ROWS)
         return order, [(slice(0, middle), held_out), (slice(middle, padded), held_out)]
-    is_small = n_rows < tuning.SMALL_TABLE_ROWS
+    is_small = n_rows < tuning.ALL_FOLDS_ROWS
     spans = list(map(slice, [0, *ends], ends))[
         : tuning.BOOSTER_FOLDS if is_small else tuning.BOOSTERS
     ]
@@ -93,9 +109,9 @@ def _lay_out(
 
 
 def _shuffled(data: TrainingData, order: Ints, recipe: Recipe, context: Context) -> Shuffled:
-    n_rows, n_features = data.X.shape
+    n_rows, n_features = len(order), data.X.shape[1]
     padded = np.resize(order, WIDE * vectors_for(n_rows, WIDE))
-    features = aligned_zeros(2 * n_features, len(padded))
+    features = aligned_empty(2 * n_features, len(padded))
     step = WIDE * vectors_for(tuning.CONVERT_BLOCK_CELLS // n_features, WIDE)
     context.map(
         lambda at: load_features(data.X, padded[at : at + step], recipe, at, features),
@@ -104,19 +120,23 @@ def _shuffled(data: TrainingData, order: Ints, recipe: Recipe, context: Context)
     y, weights = data.y[padded], (np.arange(len(padded)) < n_rows).astype(np.float32)
     if data.weights is not None:
         weights *= data.weights[padded] / data.weights.mean()
-    shares = (np.bincount(y, weights, data.n_classes) + 0.01) / (n_rows + 0.01 * data.n_classes)
-    prior, output_weights = np.log(shares[1:] / shares[0]), np.ones(1)
-    if data.n_classes > 2:
-        prior, output_weights = np.log(shares), (shares * (1 - shares)) ** -0.5
-        output_weights /= np.sqrt(shares @ output_weights**2)
+    sizes = np.bincount(y, weights, data.n_classes) + 0.01
+    shares = sizes / sizes.sum()
+    output_weights = (shares * (1 - shares)) ** -0.5 if data.n_classes > 2 else np.ones(1)
+    output_weights /= np.sqrt((shares * output_weights**2).sum())
     return Shuffled(
         features=features,
         bins=Bins.of(features[:n_features], y[:n_rows], context),
         y=y,
         weights=weights,
-        prior=prior.astype(np.float32),
+        prior=_as_scores(shares),
+        lift=_as_scores(_repeats(data) ** tuning.LIFT_UNDONE),
         output_weights=output_weights,
     )
+
+
+def _as_scores(odds: Floats) -> Array:
+    return np.asarray(np.log(odds[1:] / odds[0] if len(odds) == 2 else odds), np.float32)
 
 
 def _run(
@@ -138,18 +158,45 @@ def _run(
             at: sum(each.loss for each in found[: len(boosters)]) for at, found in history.items()
         }
         best = min(losses, key=lambda at: losses[at] * (1 + tuning.LEAST_PROGRESS * at))
-        history = {at: found for at, found in history.items() if at >= best}
-        context.progress(n_rounds / _max_rounds(2))
+        best = max(
+            best,
+            min(n_rounds, tuning.LIFTED_ROUNDS)
+            * bool(np.abs(table.lift).max() > 2 * tuning.LIFT_UNDONE),
+        )
+        oldest = min(best, n_rounds - tuning.PATIENCE_ROUNDS)
+        history = {at: found for at, found in history.items() if at >= oldest}
+        context.progress(n_rounds / _max_rounds(data, 1))
         if n_rounds - best >= max(tuning.PATIENCE_ROUNDS, (tuning.OVERRUN - 1) * best):
             kept = max(at for at in history if at <= tuning.OVERRUN * best)
             return history[kept][: len(boosters)], effects, kept, True
-        if n_rounds == _max_rounds(len(boosters)):
-            if len(boosters) == 2 or n_rounds - best >= tuning.PATIENCE_ROUNDS:
+        if n_rounds == _max_rounds(data, len(boosters)):
+            earlier = losses.get(n_rounds - tuning.PATIENCE_ROUNDS, np.inf)
+            if not _has_more_to_learn(len(boosters), len(table.y), losses[n_rounds] / earlier):
                 return history[n_rounds], effects, n_rounds, best < n_rounds - step
-            boosters = boosters[:2]  # the trees that remain do more in two long boosters
+            boosters = boosters[: 2 if len(boosters) > 2 else 1]
         if n_rounds == tuning.EFFECTS_AFTER_ROUNDS:
             effects = choose_effects(
                 table.features, table.bins, data.sources, data.roles, boosters[0].fit
             )
             for booster in boosters:
                 booster.adopt(effects)
+        if n_rounds == tuning.NARROW_AFTER_ROUNDS and len(data.roles) > tuning.FAVOUR_GAIN_FEATURES:
+            _narrow(boosters, history[n_rounds])
+
+
+def _has_more_to_learn(n_boosters: int, n_rows: int, loss_ratio: float) -> bool:
+    """Whether fewer, longer boosters would do more with the trees, given the loss's recent fall."""
+    if n_boosters == 2:
+        return n_rows < tuning.MAX_LONE_BOOSTER_ROWS and loss_ratio < tuning.LONE_BOOSTER_FALL
+    return n_boosters > 2 and loss_ratio < tuning.TWO_BOOSTERS_FALL
+
+
+def _narrow(boosters: list[Booster], checkpoints: list[Checkpoint]) -> None:
+    """Keep the features that hold most of the gain, so that the noise is not even read."""
+    gains = np.sum([each.gains for each in checkpoints], axis=0)
+    order = np.argsort(-gains, kind="stable")
+    n_needed = np.searchsorted(np.cumsum(gains[order]), tuning.NARROW_GAIN_SHARE * gains.sum()) + 1
+    for booster in boosters:
+        booster.narrow(
+            np.sort(order[: max(n_needed, tuning.MIN_NARROWED_FEATURES)]).astype(np.int32)
+        )

@@ -15,6 +15,8 @@ DEPTH = 6
 LEAVES = 1 << DEPTH
 MAX_TERMS = 8
 """The most features in a ball."""
+SAME_BALL = MAX_TERMS + 1
+"""In place of a number of terms: the level has the ball of the one before, at another radius."""
 assert LEAVES == WIDE
 
 
@@ -43,6 +45,23 @@ class Trees(NamedTuple):
             values=np.zeros((n_trees, n_outputs, LEAVES), np.float32),
         )
 
+    def with_shared_balls(self) -> "Trees":
+        """The same trees, with their levels reordered so that no distance is worked out twice."""
+        order = np.argsort(self.centres[:, :, 0], axis=1, kind="stable")
+        limits, n_terms, features, centres = (
+            each[np.arange(len(order))[:, None], order] for each in self[:4]
+        )
+        same = ((centres[:, 1:] == centres[:, :-1]) & (features[:, 1:] == features[:, :-1])).all(
+            axis=2
+        )
+        n_terms[:, 1:][same & (n_terms[:, 1:] > 0) & (n_terms[:, 1:] == n_terms[:, :-1])] = (
+            SAME_BALL
+        )
+        answers = np.arange(LEAVES) >> np.arange(DEPTH)[:, None] & 1
+        old_leaves = (1 << order) @ answers
+        values = np.take_along_axis(self.values, old_leaves[:, None], axis=2)
+        return Trees(limits, n_terms, features, centres, values)
+
 
 @kernel(inline=True)
 def squared_distances(features: Array, row: int, terms: Ints, centre: Array, n_terms: int) -> Any:
@@ -59,12 +78,12 @@ def squared_distances(features: Array, row: int, terms: Ints, centre: Array, n_t
 @kernel(inline=True)
 def leaves_of(features: Array, row: int, trees: Trees, tree: int) -> Any:
     """The leaves of ``WIDE`` rows in one tree."""
-    leaves, tree = broadcast_wide(0), np.uint64(tree)  # type: ignore[assignment]
+    leaves = values = broadcast_wide(0)
     for level in range(DEPTH):
         terms, n_terms = trees.features[tree, level], trees.n_terms[tree, level]
-        if n_terms:
-            values = squared_distances(features, row, terms, trees.centres[tree, level], n_terms)
-        else:
+        if not n_terms:
             values = load_wide(features, terms[0] * features.shape[1] + row)
+        elif n_terms != SAME_BALL:
+            values = squared_distances(features, row, terms, trees.centres[tree, level], n_terms)
         leaves = add_if_above(leaves, values, trees.limits[tree, level], 1 << level)
     return leaves

@@ -16,6 +16,7 @@ from covering_spheres.forest.grower import SplitSettings, Tree, grow_tree
 from covering_spheres.forest.predictor import PackedTrees, find_leaves
 from covering_spheres.forest.sample import Table
 from covering_spheres.forest.shrinkage import can_shrink, shrunk_shares
+from covering_spheres.rare_classes import lifts
 from covering_spheres.units import Units
 
 _SHRINKAGES = np.array(tuning.SHRINKAGES, np.float32)
@@ -184,7 +185,7 @@ def _grow(training: TrainingSet, plan: _Plan, pool: Ints) -> Tree:
 def _in_bag_rows(training: TrainingSet, plan: _Plan) -> Ints:
     """The rows of the other folds, or about ``max_rows`` of them, spread evenly over the table.
 
-    A class that such a sample would nearly miss is taken whole. Any weights set the chances.
+    Any weights set the chances. A class that would be nearly missed is taken whole, and repeated.
     """
     n_rows, n_folds = len(plan.folds), tuning.FOLDS
     n_drawn = min(n_rows, plan.max_rows * n_folds // (n_folds - 1))
@@ -198,11 +199,13 @@ def _in_bag_rows(training: TrainingSet, plan: _Plan) -> Ints:
             rows = np.minimum(
                 np.searchsorted(running, places * running[-1], side="right"), n_rows - 1
             )
-    if n_drawn < n_rows:
-        is_rare = training.class_sizes * n_drawn < tuning.RARE_CLASS_ROWS * n_rows
-        is_rare &= training.class_sizes[is_rare].sum() < n_drawn
-        if is_rare.any():
-            rows = np.append(rows[~is_rare[training.y[rows]]], np.flatnonzero(is_rare[training.y]))
+    lifted = lifts(training.class_sizes * n_drawn / n_rows, n_drawn)
+    repeats, is_lifted = (lifted * n_drawn / n_rows).round(), lifted > 2
+    if is_lifted.any():
+        rare = np.flatnonzero(is_lifted[training.y])
+        rare = rare if training.weights is None else rare[training.weights[rare] > 0]
+        copies = rare.repeat(np.maximum(repeats, 1).astype(np.intp)[training.y[rare]])
+        rows = np.append(rows[~is_lifted[training.y[rows]]], copies)
     in_bag = rows[plan.folds[rows] != plan.out_of_bag_fold]
     return (in_bag if in_bag.size else rows).astype(np.int32)
 

@@ -53,7 +53,7 @@ def fit_mixture(data: TrainingData, coverage: float, context: Context) -> tuple[
 
 def _fit_parts(data: TrainingData, units: Units, context: Context) -> _Weighed:
     """The forest is grown only where it can earn a weight: where boosting cannot serve, on a small
-    table, and on a table of moderate size that boosting ran out of trees on."""
+    table, and on a narrow table that boosting ran out of trees on."""
     n_rows = len(data.X)
     can_boost = (
         n_rows >= tuning.MIN_BOOSTED_ROWS and 1 < data.n_classes <= tuning.MAX_BOOSTED_CLASSES
@@ -61,7 +61,8 @@ def _fit_parts(data: TrainingData, units: Units, context: Context) -> _Weighed:
     boosted = boost(data, units, _during(context, 0, 0.8)) if can_boost else None
     if boosted is None:
         return _forest_alone(bag(data, units, context, max_rows=n_rows))
-    if n_rows >= (tuning.SMALL_TABLE_ROWS if boosted.converged else tuning.MAX_MIXED_ROWS):
+    is_intricate = not boosted.converged and data.X.shape[1] <= tuning.MAX_MIXED_COLUMNS
+    if n_rows >= (tuning.MAX_MIXED_ROWS if is_intricate else tuning.SMALL_TABLE_ROWS):
         return _boosted_alone(boosted)
     return _weigh(boosted, bag(data, units, _during(context, 0.8, 1), max_rows=n_rows), data)
 

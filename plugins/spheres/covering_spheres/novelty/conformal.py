@@ -1,6 +1,7 @@
 """Calibrating novelty on rows that neither the reference nor the vote has seen."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -88,32 +89,39 @@ def _cross_fit(
     if len(everyone) < tuning.MIN_ROWS_TO_HOLD_OUT:
         built = _build(data, units, everyone, context)
         return built, np.arange(len(rows)), built.reference.measure(units.convert(data.X[rows]))
-    folds, wanted = (
-        data.folds(tuning.NOVELTY_FOLDS, context.rng),
-        min(len(rows), tuning.NOVELTY_ROWS),
-    )
-    places, measured = list[Array](), []
-    for fold in np.unique(folds[rows]):
-        own = context.rng.permutation(np.flatnonzero(folds[rows] == fold))[
-            : tuning.MAX_NOVELTY_ROWS
-        ]
-        kept = np.flatnonzero(folds != fold)
+    places, measured = list[Array](), list[Measures]()
+    for own, kept in _folds(data, rows, context.rng):
         built = _build(data, units, kept if kept.size else everyone, context)
         places.append(own)
-        parts = context.map(
-            built.reference.measure,
-            np.array_split(units.convert(data.X[rows[own]]), context.threads),
-        )
-        measured += parts
-        if sum(map(len, places)) >= wanted:
+        parts = np.array_split(units.convert(data.X[rows[own]]), context.threads)
+        measured += context.map(built.reference.measure, parts)
+        if sum(map(len, places)) >= tuning.NOVELTY_ROWS:
             break
-    if len(everyone) < tuning.REFERENCE_ROWS[1] * tuning.NOVELTY_FOLDS / (tuning.NOVELTY_FOLDS - 1):
-        built = _build(data, units, everyone, context)  # there is room for the last fold's rows too
+    if len(everyone) < tuning.REBUILD_ROWS:
+        built = _build(data, units, everyone, context)
     return (
         built,
         np.concatenate(places),
         Measures(*map(np.concatenate, zip(*measured, strict=True))),
     )
+
+
+def _folds(
+    data: TrainingData, rows: Array, rng: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """Some of ``rows``, by place; and the training rows that are not those or of their groups."""
+    order = rng.permutation(len(rows))
+    if data.groups is None:
+        folds = np.full(len(data.X), -1)
+        size = min(-(-len(folds) // tuning.NOVELTY_FOLDS), tuning.MAX_NOVELTY_ROWS)
+        folds[rows[order]] = np.arange(len(rows)) // size
+    else:
+        folds = data.folds(tuning.NOVELTY_FOLDS, rng)
+    for fold in np.unique(folds[rows]):
+        yield (
+            order[folds[rows[order]] == fold][: tuning.MAX_NOVELTY_ROWS],
+            np.flatnonzero(folds != fold),
+        )
 
 
 def _envelope(
@@ -161,4 +169,4 @@ def _rare_thresholds(
         scores = scales.score(measures, np.nan_to_num(confidences[rows], nan=usual))
         for label in np.flatnonzero(is_rare):
             thresholds[label] = _conformal_quantile(scores[data.y[rows] == label], coverage)
-    return thresholds
+    return thresholds * tuning.RARE_MARGIN

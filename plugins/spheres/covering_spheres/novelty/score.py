@@ -60,7 +60,7 @@ class Scales:
             distance=Scale.of(measures.distance),
             rarity=Scale.of(measures.rarity),
             discord=Scale.of(measures.discord),
-            doubt=Scale.of(1 - confidence),
+            doubt=Scale.of(_doubt(confidence)),
         )
 
     def score(self, measures: Measures, confidence: Floats) -> Floats:
@@ -69,7 +69,7 @@ class Scales:
         blend = (
             tuning.DISTANCE_SHARE * self.distance.surprise(measures.distance)
             + tuning.DOUBT_SHARE
-            * np.minimum(self.doubt.surprise(1 - confidence), tuning.MOST_DOUBT)
+            * np.minimum(self.doubt.surprise(_doubt(confidence)), tuning.MOST_DOUBT)
             + tuning.DISCORD_SHARE * discord
         )
         rarity = self.rarity.surprise(measures.rarity)
@@ -117,6 +117,10 @@ class Novelty:
             self.thresholds.shape == (n_classes,) and within(self.thresholds, 1e-9, np.inf),
             "thresholds",
         )
+
+
+def _doubt(confidence: Floats) -> Floats:
+    return np.maximum(1 - confidence, tuning.LEAST_DOUBT)
 
 
 def thresholds_for(thresholds: Floats, measures: Measures, voted: Array) -> Floats:
