@@ -58,7 +58,7 @@ def test_hundreds_of_classes_on_a_small_grid_give_a_small_file(cover, tmp_path):
     X = np.random.default_rng(0).integers(0, 20, (8000, 2))
     y = X @ [20, 1]
     fitted(cover, X, y).save(tmp_path / "model")
-    assert (tmp_path / "model").stat().st_size < 2_000_000
+    assert (tmp_path / "model").stat().st_size < 600_000
     assert load(tmp_path / "model").score(X, y) > 0.99
 
 
@@ -112,13 +112,13 @@ def test_an_unseen_class_is_novel(cover):
     assert roc_auc_score(y[1::2] == 4, clf.decide(X[1::2]).novelty) > 0.95
 
 
-def test_one_far_column_or_one_new_category_is_never_covered(cover):
+@pytest.mark.parametrize("change", [{"x7": 15.0}, {"fixed": 0.01}, {"kind": "new"}], ids=str)
+def test_one_far_column_or_one_new_category_is_never_covered(cover, change):
     numbers = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 200))).add_prefix("x")
     frame = numbers.assign(fixed=0.001, kind="old")
     clf = fitted(cover, frame, frame["x0"] > 0)
     assert "covered" in clf.decide(frame[:20]).status
-    for change in ({"x7": 15.0}, {"fixed": 0.01}, {"kind": "new"}):
-        assert "covered" not in clf.decide(frame[:20].assign(**change)).status
+    assert "covered" not in clf.decide(frame[:20].assign(**change)).status
 
 
 def test_a_few_useful_columns_are_found_among_hundreds(cover):
