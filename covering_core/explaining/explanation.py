@@ -47,6 +47,10 @@ class Explanation:
     """For each date that is later than training, the one that it counts as."""
     _covered: bool
 
+    @property
+    def _region_agrees(self) -> bool:
+        return self.region is not None and self.region.label == self.prediction
+
     def __str__(self) -> str:
         answer = "No label" if self.status == "rejected" else f"{self.prediction}"
         sure = "" if self.status == "rejected" else f", confidence {self.confidence:.2f}"
@@ -63,7 +67,7 @@ class Explanation:
         if self.outside:
             lines += ["Outside because:", *(f"  {each.note}" for each in self.outside[:_FEW])]
         if self.region:
-            title = "Best agreeing region" if self.vote else "Region"
+            title = "Best agreeing region" if self.vote and self._region_agrees else "Region"
             lines.append(f"{title if self._covered else 'Nearest region'}: {self.region.heading}")
             most = _FEW + 1 if self.vote or self.outside else None
             lines += [f"  {line}" for line in self.region.lines(most)]

@@ -27,7 +27,6 @@ from common import (
     tree_peers,
 )
 from matplotlib.figure import Figure
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score, train_test_split
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.svm import SVC
@@ -35,7 +34,6 @@ from sklearn.svm import SVC
 COVER, PAGE = "sphere-forest", "sphere-forest.md"
 SEEDS = (0, 1, 2)
 NOISY_SUITE = ["pima", "contraceptive", "bupa", "german", "heart", "splice"]
-NOVELTY_SUITE = ["optdigits", "letter", "satimage", "segmentation_2310", "libras"]
 ACCURACY_SUITE = [
     "breast_w",
     "covertype_15k",
@@ -139,33 +137,6 @@ def accuracy(folder):
     figure.savefig(DOCS / "images" / "accuracy.png", dpi=100)
 
 
-def novelty(folder):
-    results = {}
-    for name in NOVELTY_SUITE:
-        train, test, known, truth = split(*read(folder, name))
-        scores = []
-        for held_out in range(5):
-            rows, strange = known != held_out, truth == held_out
-            scaled_train, scaled_test = for_peers(train[rows], test)
-            exact = (
-                NearestNeighbors(n_neighbors=1).fit(scaled_train).kneighbors(scaled_test)[0][:, 0]
-            )
-            found = [
-                ours(COVER, seed=seed).fit(train[rows], known[rows]).decide(test).novelty
-                for seed in SEEDS
-            ]
-            scores.append([roc_auc_score(strange, each) for each in (*found, exact)])
-        results[name] = np.mean(scores, axis=0)
-    results["mean"] = np.mean(list(results.values()), axis=0)
-    rows = [[name, *(f"{score:.3f}" for score in scores)] for name, scores in results.items()]
-    publish(
-        PAGE,
-        "novelty",
-        ["set", *(f"seed {seed}" for seed in SEEDS), "exact nearest neighbour"],
-        rows,
-    )
-
-
 def robustness(folder):
     def harms(train, test, known):
         rng, units = np.random.default_rng(0), np.where(np.arange(train.shape[1]) == 0, 1000, 1)
@@ -262,6 +233,6 @@ def speed(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    for part in (accuracy, novelty, robustness, papers, speed):
+    for part in (accuracy, robustness, papers, speed):
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             part(sys.argv[1])

@@ -147,41 +147,20 @@ def papers(folder):
     )
 
 
-def forest(folder):
-    rows = []
-    for name, shape, names in [
-        ("1e6 x 20", (1_200_000, 20), ("LightGBM", "XGBoost")),
-        ("10,000 x 800", (12_000, 800), ("ExtraTrees", "LightGBM", "XGBoost")),
-    ]:
-        (train, test), (known, truth) = (
-            np.split(each, [shape[0] * 5 // 6]) for each in clusters(*shape)
-        )
-        models = {"ours": ours()} | {peer: tree_peers()[peer] for peer in names}
-        times = {key: timed(model, train, known, test) for key, model in models.items()}
-        for at, step in enumerate(("fit", "predict")):
-            peer = min(names, key=lambda key, at=at: times[key][at])
-            own, theirs = (f"{models[key].score(test, truth):.1%}" for key in ("ours", peer))
-            rows.append(
-                versus(
-                    f"{name}: {step} ({own} right), against {peer} ({theirs})",
-                    times["ours"][at],
-                    times[peer][at],
-                    2,
-                )
-            )
+def threads(folder):
     train, test, known, _ = split(*read(folder, "letter"))
     one = [
         seconds(model.fit(train, known).predict, test[:1])
         for model in (ours(threads=1), tree_peers()["RandomForest"].set_params(n_jobs=1))
     ]
-    rows.append(versus("one row of letter, against RandomForest, one thread each", *one, 20))
-    for cover, (X, y) in (("sphere-forest", clusters(300_000, 20)), ("hsc", spirals(3_000_000, 3))):
+    rows = [versus("one row of letter, against RandomForest, one thread each", *one, 20)]
+    for cover, (X, y) in (("spheres", clusters(300_000, 20)), ("hsc", spirals(3_000_000, 3))):
         two, single = (timed(ours(cover, threads=threads), X, y, X) for threads in (2, 1))
         rows += [
             versus(f"`{cover}` {step}, two threads against one", *pair, 1.7)
             for step, *pair in zip(("fit", "predict"), two, single, strict=True)
         ]
-    publish_versus("forest", rows)
+    publish_versus("threads", rows)
 
 
 def processes(folder):
@@ -262,7 +241,7 @@ def processes(folder):
 
 def growth(folder):
     rows = []
-    for parts in (("sphere-forest",), ("hsc",), ("rhc",), ("hsc", "hsc-ensemble:width=2", "lbbr")):
+    for parts in (("spheres",), ("hsc",), ("rhc",), ("hsc", "hsc-ensemble:width=2", "lbbr")):
         costs = []
         for n_rows in (30_000, 300_000):
             model, (X, y) = ours(*parts), spirals(n_rows, 3)
@@ -284,7 +263,7 @@ def features(folder):
     rows = []
     shapes = [(1, 3, 2), (1000, 3, 2), (1000, 50, 100), (1000, 800, 2), (20_000, 50, 100)]
     for parts, large in [
-        (("sphere-forest",), [(1_000_000, 3, 2), (1_000_000, 50, 100)]),
+        (("spheres",), [(1_000_000, 3, 2), (1_000_000, 50, 100)]),
         (("hsc",), [(1_000_000, 3, 2)]),
         (("rhc",), [(100_000, 3, 2)]),
         (("hsc", "hsc-ensemble", "lbbr"), [(1_000_000, 3, 2)]),
@@ -329,6 +308,6 @@ def features(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    for part in (hsc, papers, forest, processes, growth, features):
+    for part in (hsc, papers, threads, processes, growth, features):
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             part(sys.argv[1])

@@ -43,7 +43,7 @@ def sorted_rows():
 
 
 @pytest.mark.parametrize(
-    "parts", [("hsc",), ("sphere-forest",), ("rhc", "bagging:members=2,columns=1", "lbbr")], ids=str
+    "parts", [("hsc",), ("spheres",), ("rhc", "bagging:members=2,columns=1", "lbbr")], ids=str
 )
 def test_arrays_sorted_by_class_are_fitted_and_decided(client, sorted_rows, parts, tmp_path):
     (X, y), (new, truth) = sorted_rows, spirals(4000, seed=1)
@@ -56,7 +56,7 @@ def test_arrays_sorted_by_class_are_fitted_and_decided(client, sorted_rows, part
     assert clf.model_.origin.class_rows.tolist() == np.bincount(y).tolist()
     clf.save(tmp_path / "m")
     assert (load(tmp_path / "m").decide(new).status == lazy.status.compute()).all()
-    if parts == ("sphere-forest",):
+    if parts == ("spheres",):
         assert (lazy.status == "covered").mean().compute() == pytest.approx(0.95, abs=0.02)
 
 

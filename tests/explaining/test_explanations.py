@@ -127,7 +127,7 @@ def test_a_printed_bound_and_the_floats_beside_it_agree_with_predict(seed):
 
 @pytest.mark.parametrize("rejection", ["nearest-cover", "lbbr", "abstain"])
 @pytest.mark.parametrize("splitter", [None, "hsc-ensemble"])
-@pytest.mark.parametrize("cover", ["hsc", "rhc", "sphere-forest"])
+@pytest.mark.parametrize("cover", ["hsc", "rhc", "sphere-forest", "spheres"])
 def test_an_explanation_never_disagrees_with_decide(cover, splitter, rejection, blobs):
     X, y, new = blobs
     clf = CoveringClassifier(cover, splitter, rejection, random_state=0).fit(X, y)
@@ -139,11 +139,12 @@ def test_an_explanation_never_disagrees_with_decide(cover, splitter, rejection, 
         assert each.status in str(each)
         assert json.loads(json.dumps(each.to_json(), allow_nan=False))["status"] == each.status
         assert bool(each.outside) == (each.status != "covered")
-        assert each.status != "covered" or each.region.label == each.prediction
+        if each.status == "covered" and each.region.label != each.prediction:
+            assert (cover, "agreeing" in str(each)) == ("spheres", False)
         assert bool(each.evidence) == (rejection == "lbbr" and each.status == "fallback")
     supports = [rule.support for rule in clf.rules()]
     assert supports == sorted(supports, reverse=True)
-    assert ("summary" in str(clf.rules(2))) == (splitter is not None or cover == "sphere-forest")
+    assert ("summary" in str(clf.rules(2))) == (splitter is not None or "sphere" in cover)
 
 
 def test_an_uncovered_row_is_told_which_column_put_it_outside():
@@ -154,7 +155,7 @@ def test_an_uncovered_row_is_told_which_column_put_it_outside():
     assert [each.note for each in unseen.outside] == ["site = r was never seen in training"]
 
 
-@pytest.mark.parametrize("cover", ["hsc:divisions=2", "rhc", "sphere-forest"])
+@pytest.mark.parametrize("cover", ["hsc:divisions=2", "rhc", "sphere-forest", "spheres"])
 def test_the_deciding_column_is_the_most_important(cover):
     X = np.random.default_rng(0).random((400, 4))
     importances = (

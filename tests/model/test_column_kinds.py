@@ -8,7 +8,7 @@ import pytest
 
 from covering_core import CoveringClassifier, load
 
-COVERS = ["hsc", "rhc", "sphere-forest"]
+COVERS = ["hsc", "rhc", "sphere-forest", "spheres"]
 pytestmark = pytest.mark.parametrize("cover", COVERS)
 
 

@@ -7,7 +7,7 @@ import pytest
 from covering_core import CoveringClassifier, load
 from covering_core.explaining.regions import conflicts
 
-COVERS = ["hsc", "rhc", "sphere-forest"]
+COVERS = ["hsc", "rhc", "sphere-forest", "spheres"]
 SPLITTERS = [None, "hsc-ensemble", "bagging:members=5"]
 REJECTIONS = [
     "nearest-cover",

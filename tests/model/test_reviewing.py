@@ -44,7 +44,7 @@ def test_a_close_vote_is_rejected_though_its_row_is_covered(blobs):
 
 
 @pytest.mark.parametrize("splitter", [None, "bagging:members=3"])
-@pytest.mark.parametrize("cover", ["hsc", "sphere-forest", KMeansEllipsoids()], ids=str)
+@pytest.mark.parametrize("cover", ["hsc", "sphere-forest", "spheres", KMeansEllipsoids()], ids=str)
 def test_out_of_fold_votes_know_nothing_of_their_own_labels(cover, splitter):
     rng = np.random.default_rng(0)
     X = rng.random((600, 2))

@@ -37,6 +37,7 @@ class Table:
             self.limits.dtype == self.strides.dtype == self.values.dtype == np.float32, "float32"
         )
         require(within(self.features, 0, n_features) and within(self.strides, 0, 2**24), "steps")
+        require(self.strides.sum(dtype=np.float64) < 2**24, "steps")
         require(self.values.ndim == 2 and self.values.size, "a table of effects")
         require(
             len(self.values) == outputs and within(np.abs(self.values), 0, _LARGEST_VALUE),

@@ -35,8 +35,10 @@ def calibrate_novelty(
     confidences = np.full(len(data.X), np.nan, np.float32)
     confidences[rows] = probabilities.max(axis=1)
     rows, probabilities = rows[places], probabilities[places]
-    scales, voted = Scales.of(measures, probabilities.max(axis=1)), probabilities.argmax(axis=1)
-    scores = scales.score(measures, probabilities.max(axis=1))
+    # The votes on so few rows say nothing of the votes to come, so all count as equally doubtful.
+    confidence = probabilities.max(axis=1) * (len(data.X) >= tuning.MIN_ROWS_TO_HOLD_OUT)
+    scales, voted = Scales.of(measures, confidence), probabilities.argmax(axis=1)
+    scores = scales.score(measures, confidence)
     envelope, excess = _envelope(data, units, built.chosen, rows, coverage)
 
     thresholds = _rare_thresholds(data, units, built, scales, confidences, coverage)
@@ -133,6 +135,8 @@ def _envelope(
     """
     Z, held_out = units.convert(data.X[chosen]), units.convert(data.X[rows])
     filled = (Z != 0).sum(axis=0) >= tuning.WELL_FILLED_ROWS  # zero is the median
+    constant = [at for at in np.flatnonzero(~Z.any(axis=0)) if not np.ptp(data.X[:, at])]
+    filled[constant] = True
     bounded = Relevance.of(data).tails & filled[:, None]
     pair = envelopes(Z, np.arange(len(Z), dtype=np.int32))
     for stretch in 2.0 ** np.arange(10):
