@@ -22,6 +22,7 @@ from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.part import INTERFACE_VERSION, State, whole
 from covering_core.interfaces.rejection import (
     LearnsOutOfFold,
+    Outlook,
     Polled,
     RejectionStrategy,
     Reviewer,
@@ -47,6 +48,7 @@ from covering_core.support.arrays import (
     square_safe_unit,
     within,
 )
+from covering_core.support.budget import least_confidence
 from covering_core.support.errors import (
     CoveringError,
     DataWarning,
@@ -59,6 +61,7 @@ from covering_core.support.limits import require_memory
 
 if TYPE_CHECKING:
     from covering_core.estimator import CoveringClassifier, Decisions, load
+    from covering_core.evaluation.drift import ColumnDrift, Drift
     from covering_core.explaining.explanation import Explanation
     from covering_core.explaining.rules import Rule, RuleSet
     from covering_core.support.compiling import kernel
@@ -68,6 +71,8 @@ if TYPE_CHECKING:
 _DEFERRED = {
     "CoveringClassifier": "estimator",
     "Decisions": "estimator",
+    "ColumnDrift": "evaluation.drift",
+    "Drift": "evaluation.drift",
     "Explanation": "explaining.explanation",
     "Rule": "explaining.rules",
     "RuleSet": "explaining.rules",
@@ -84,6 +89,7 @@ __all__ = [
     "Bounds",
     "Box",
     "ClassCounts",
+    "ColumnDrift",
     "Context",
     "Cover",
     "CoverTree",
@@ -91,6 +97,7 @@ __all__ = [
     "CoveringError",
     "DataWarning",
     "Decisions",
+    "Drift",
     "Explanation",
     "Floats",
     "HasClosest",
@@ -110,6 +117,7 @@ __all__ = [
     "Nearest",
     "OptionError",
     "OutOfFold",
+    "Outlook",
     "PluginError",
     "Polled",
     "RejectionStrategy",
@@ -134,6 +142,7 @@ __all__ = [
     "hookimpl",
     "is_offsets",
     "kernel",
+    "least_confidence",
     "load",
     "pull_in",
     "register",

@@ -12,21 +12,22 @@ import attrs
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from covering_core.data.cells import ArrayCells
 from covering_core.data.frames import (
     are_positions,
     chosen_columns,
-    from_array,
-    from_frame,
     read_by_schema,
 )
+from covering_core.data.given import blocks_of, is_dask, raw_table, target_of
 from covering_core.data.inference import Hints, type_table
-from covering_core.data.labels import Target, known_labels
+from covering_core.data.labels import known_labels
 from covering_core.data.reading import Conventions
+from covering_core.data.row_facts import checked_weights, group_codes
 from covering_core.data.table import RawTable, Table
+from covering_core.evaluation.drift import Drift, measure_drift
 from covering_core.explaining.explanation import Explanation, explain_rows
 from covering_core.explaining.importance import feature_importances
 from covering_core.explaining.rules import RuleSet, consistent_subset, rules_of
@@ -36,21 +37,24 @@ from covering_core.interfaces.splitter import Splitter
 from covering_core.model.fitted import STATUSES, Model
 from covering_core.model.fitting import fit_model
 from covering_core.parts.options import build_part, options_of
-from covering_core.parts.recipe import DEFAULT_COVER, DEFAULT_REJECTION, DEFAULT_SCALING, Recipe
+from covering_core.parts.recipe import (
+    DEFAULT_COVER,
+    DEFAULT_REJECTION,
+    DEFAULT_SCALING,
+    ClassWeight,
+    Recipe,
+)
 from covering_core.parts.registry import resolve
 from covering_core.storage.model_file import load_model, save_model
-from covering_core.support.arrays import Array, Floats
+from covering_core.support.arrays import Array, Bools, Floats
 from covering_core.support.errors import CoveringError, DataWarning, InputError, OptionError
-from covering_core.support.limits import require_memory
-from covering_core.support.messages import listing
+from covering_core.support.messages import listing, notice
 from covering_core.support.threads import thread_count
 
-_DENSE_CELLS = 1 << 22
-"""Sparse rows are made dense in blocks of this size."""
 _PARTS = {"cover": Cover, "splitter": Splitter, "rejection": RejectionStrategy}
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Decisions:
     """One entry a row in each array."""
 
@@ -62,6 +66,14 @@ class Decisions:
     """The probability of the label; NaN when rejected."""
     novelty: Floats
     """Zero or more, higher for stranger rows."""
+    _index = None  # no field, so that unpacking the fields gives the four arrays
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a column for each field, and the index of a pandas X."""
+        import pandas
+
+        fields = {name: np.asarray(each) for name, each in attrs.asdict(self).items()}
+        return pandas.DataFrame(fields, index=self._index)
 
 
 class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -74,6 +86,10 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         are nested parameters, such as ``cover__coverage``.
     scaling
         ``"robust"``, ``"minmax"``, ``"max"`` or ``"none"``.
+    class_weight
+        ``"balanced"`` or a weight by label. It changes the label chosen, not the probabilities.
+    may_drift
+        Columns that never make a row strange, such as a counter.
     categorical
         Columns to read as categories exactly as given, by name or by position from 0.
     keep_identifiers
@@ -95,6 +111,8 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rejection: str | RejectionStrategy = DEFAULT_REJECTION,
         *,
         scaling: str = DEFAULT_SCALING,
+        class_weight: ClassWeight = None,
+        may_drift: Sequence[str | int] | None = None,
         categorical: Sequence[str | int] | None = None,
         keep_identifiers: bool = False,
         decimal: str | None = None,
@@ -107,6 +125,8 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.splitter = splitter
         self.rejection = rejection
         self.scaling = scaling
+        self.class_weight = class_weight
+        self.may_drift = may_drift
         self.categorical = categorical
         self.keep_identifiers = keep_identifiers
         self.decimal = decimal
@@ -139,27 +159,46 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 setattr(self, kind, changed)
         return self
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit on an array, or a frame of numbers, text, dates and gaps."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit on an array, or a frame of numbers, text, dates and gaps.
+
+        Rows of one of the ``groups``, such as a customer's, stay on one side of every split.
+        """
         if y is None:
             raise InputError("CoveringClassifier requires y to be passed, but the target y is None")
-        recipe = Recipe.of(self.cover, self.splitter, self.rejection, self.scaling)
+        recipe = Recipe.of(
+            self.cover, self.splitter, self.rejection, self.scaling, self.class_weight
+        )
         seed = self.random_state
         if not (isinstance(seed, Integral) and seed >= 0):
             seed = check_random_state(seed).randint(2**31 - 1)
         threads = thread_count(self.n_jobs)
-        if _is_dask(X):
+        if is_dask(X):
             from covering_core.distributed.collections import fit_collection
 
+            if sample_weight is not None or groups is not None:
+                raise OptionError("a fit on Dask takes no sample weights and no groups")
             typing = clone(self)._typed, self._conventions()  # workers need no earlier model
-            return self._adopt(fit_collection(X, y, recipe, int(seed), *typing))
-        table = self._typed(_raw_table(X))
-        return self._adopt(fit_model(table, _target(y), recipe, int(seed), threads))
+            model = fit_collection(X, y, recipe, int(seed), *typing)
+        else:
+            table, target = self._typed(raw_table(X)), target_of(y)
+            if sample_weight is not None:
+                target = attrs.evolve(target, weights=checked_weights(sample_weight, len(table)))
+            if groups is not None:
+                cells = ArrayCells(column_or_1d(np.asarray(groups)))
+                target = attrs.evolve(target, groups=group_codes(cells, len(table)))
+            model = fit_model(table, target, recipe, int(seed), threads)
+        if outlook := model.outlook:
+            notice(outlook.note)
+            if not outlook.answered:
+                warnings.warn(outlook.note, DataWarning, stacklevel=2)
+        return self._adopt(model)
 
     def _typed(self, raw: RawTable, n_source_rows: int = 0) -> Table:
         """The training table, with a warning of each column that it lacks."""
         hints = Hints(
-            categorical=chosen_columns(raw, self.categorical),
+            categorical=chosen_columns(raw, self.categorical, "categorical"),
+            may_drift=chosen_columns(raw, self.may_drift, "may_drift"),
             keep_identifiers=self.keep_identifiers,
             conventions=self._conventions(),
             n_source_rows=n_source_rows,
@@ -173,7 +212,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Conventions(decimal=self.decimal, date_order=self.date_order)
 
     def _table(self, X: Any) -> Table:
-        return read_by_schema(_raw_table(X), self._model().encoder.schema, self._conventions())
+        return read_by_schema(raw_table(X), self._model().encoder.schema, self._conventions())
 
     def predict(self, X: Any) -> Array:
         """Each row's label."""
@@ -185,16 +224,29 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def decide(self, X: Any) -> Decisions:
         """Each row's label, status, confidence and novelty."""
-        return Decisions(*self._answer(self._decide, X))
+        decisions = Decisions(*self._answer(self._decide, X))
+        if hasattr(X, "iloc") and not is_dask(X):
+            object.__setattr__(decisions, "_index", X.index)
+        return decisions
+
+    def predict_set(self, X: Any, level: float = 0.9) -> Bools:
+        """Rows by ``classes_``: sets that hold the true class at least that often."""
+        threads = thread_count(self.n_jobs)
+        return self._answer(lambda table: (self.model_.sets(table, level, threads),), X)[0]
+
+    def drift(self, X: Any) -> Drift:
+        """How many of these rows are covered, and which columns have moved since training."""
+        return measure_drift(
+            self._model(), map(self._table, blocks_of(X)), thread_count(self.n_jobs)
+        )
 
     def _answer(self, answer: Callable[[Table], tuple[Array, ...]], X: Any) -> Sequence[Array]:
         """Arrays for rows at hand, and lazy ones for a Dask collection."""
         schema = self._model().encoder.schema
-        if type(X) is not np.ndarray and issparse(X) and X.ndim == 2 and X.shape[0]:
-            rows, step = X.tocsr(), max(1, _DENSE_CELLS // X.shape[1])
-            blocks = (self._table(rows[at : at + step]) for at in range(0, X.shape[0], step))
-            return list(map(np.concatenate, zip(*map(answer, blocks), strict=True)))
-        if not _is_dask(X):
+        if type(X) is not np.ndarray and issparse(X):
+            answers = (answer(self._table(block)) for block in blocks_of(X))
+            return list(map(np.concatenate, zip(*answers, strict=True)))
+        if not is_dask(X):
             return answer(self._table(X))
         from covering_core.distributed.collections import map_rows
 
@@ -304,6 +356,8 @@ def load(path: str | os.PathLike[str]) -> CoveringClassifier:
         recipe.splitter,
         recipe.rejection,
         scaling=recipe.scaling,
+        class_weight=recipe.class_weight,
+        may_drift=[each.name for each in model.encoder.schema.features if each.may_drift] or None,
         reject_label=model.origin.reject_label,
         random_state=model.origin.seed,
     )
@@ -313,32 +367,3 @@ def load(path: str | os.PathLike[str]) -> CoveringClassifier:
         if "rejected" in taken or -1 in taken:
             classifier.reject_label = "" if "rejected" in taken else min(taken) - 1
     return classifier._adopt(model)
-
-
-def _is_dask(X: Any) -> bool:
-    return hasattr(type(X), "__dask_graph__")
-
-
-def _raw_table(X: Any) -> RawTable:
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
-        return from_array(X)
-    if hasattr(X, "columns"):
-        return from_frame(X)
-    if issparse(X):
-        require_memory(8 * int(np.prod(X.shape)), "making X dense", "use fewer rows or columns")
-        X = X.toarray()
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.array(X.tolist(), object)
-    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
-        X = np.array(X, object)  # or numpy would turn numbers and NaN into text
-    array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
-    return from_array(array)
-
-
-def _target(y: Any) -> Target:
-    name = getattr(y, "name", None)
-    if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:
-        y = np.array(y, object)  # or numpy would turn numbers and NaN into text
-    if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind != "c"):
-        y = column_or_1d(np.asarray(y), warn=True)
-    return Target.from_labels(y, name if isinstance(name, str) and name else None)

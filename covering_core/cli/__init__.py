@@ -21,6 +21,7 @@ app = typer.Typer(
 for _command in (
     modelling.fit,
     modelling.predict,
+    modelling.drift,
     evaluating.evaluate,
     evaluating.compare,
     inspecting.explain,

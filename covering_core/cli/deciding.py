@@ -1,15 +1,34 @@
 """Between a model and files: what a file must hold for it, and its decisions as frames."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
+import attrs
 import numpy as np
 import polars as pl
 
+from covering_core.cli.terminal import tell
+from covering_core.evaluation.drift import coverage_line
 from covering_core.files.matching import Expected
 from covering_core.files.predicting import read_batches
 from covering_core.files.series import without_objects
 from covering_core.files.source import BATCH_CELLS, ReadOptions
+from covering_core.files.writing import write_frames
 from covering_core.model.fitted import STATUSES, Model, Verdicts
+from covering_core.support.arrays import Array
+
+_COVERED = "\0covered"
+"""A column that is counted and never written. A row can be covered, and rejected all the same."""
+
+
+@attrs.frozen(kw_only=True)
+class Extras:
+    """What is written beside each decision."""
+
+    keep: Sequence[str]
+    probabilities: bool
+    level: float | None
+    """Of the prediction sets, if any are wanted."""
 
 
 def expected_by(model: Model) -> Expected:
@@ -25,23 +44,44 @@ def expected_by(model: Model) -> Expected:
 def decided_frames(
     model: Model,
     options: ReadOptions,
-    keep: Sequence[str],
     ignore: Sequence[str],
-    probabilities: bool,
+    extras: Extras,
     threads: int,
     data: str,
 ) -> Iterator[pl.DataFrame]:
     """The decisions for a file's rows, in order and in bounded batches; at least one frame."""
-    step = max(256, BATCH_CELLS // (len(model.classes) if probabilities else 1))
-    for table, kept in read_batches(expected_by(model), data, options, ignore, keep):
+    step = max(
+        256, BATCH_CELLS // (len(model.classes) if extras.probabilities or extras.level else 1)
+    )
+    for table, kept in read_batches(expected_by(model), data, options, ignore, extras.keep):
         for start in range(0, len(table) or 1, step):
             rows = slice(start, start + step)
-            verdicts = model.decide(table.take(rows), threads, probabilities=probabilities)
-            yield _decisions_frame(model, verdicts, [column[rows] for column in kept])
+            some = table.take(rows)
+            verdicts = model.decide(some, threads, probabilities=extras.probabilities)
+            sets = (
+                model.sets(some, extras.level, threads) if extras.level else np.empty((0, 0), bool)
+            )
+            yield _decisions_frame(model, verdicts, sets, [column[rows] for column in kept])
 
 
-def _decisions_frame(model: Model, verdicts: Verdicts, kept: Iterable[pl.Series]) -> pl.DataFrame:
-    """The kept columns, the four fields of a decision, and any probabilities."""
+def write_decisions(model: Model, frames: Iterable[pl.DataFrame], output: Path | None) -> None:
+    """Write decided frames, and then tell how many of their rows were covered."""
+    counts = np.zeros(3, np.int64)
+
+    def counted(frame: pl.DataFrame) -> pl.DataFrame:
+        counts[:] += [int(frame[_COVERED].sum()), len(frame), frame["confidence"].null_count()]
+        return frame.drop(_COVERED)
+
+    write_frames(map(counted, frames), output)
+    covered, rows, rejected = counts.tolist()
+    line = coverage_line(covered, rows, model.expected_coverage)
+    tell(f"{line} Left {rejected:,} with no label." if rejected else line)
+
+
+def _decisions_frame(
+    model: Model, verdicts: Verdicts, sets: Array, kept: Iterable[pl.Series]
+) -> pl.DataFrame:
+    """The kept columns, the four fields of a decision, and any probabilities and sets."""
     classes = model.classes.tolist()
     labels = pl.Series([*classes, None], strict=False)
     columns = {
@@ -52,5 +92,8 @@ def _decisions_frame(model: Model, verdicts: Verdicts, kept: Iterable[pl.Series]
     }
     for label, shares in zip(classes, verdicts.probabilities.T, strict=False):
         columns[f"proba_{label}"] = pl.Series(shares)
+    for label, held in zip(classes, sets.T, strict=False):
+        columns[f"set_{label}"] = pl.Series(held)
+    columns[_COVERED] = pl.Series(verdicts.covered)
     renamed = {f"input_{each.name}" if each.name in columns else each.name: each for each in kept}
     return without_objects(pl.DataFrame(renamed | columns))

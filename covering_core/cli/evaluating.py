@@ -1,7 +1,7 @@
 """``evaluate`` and ``compare``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -17,16 +17,25 @@ from covering_core.cli.flags import (
     require_output,
     with_groups,
 )
-from covering_core.cli.terminal import amount, percent, progress_bar, say, say_json, say_table
+from covering_core.cli.results import say_comparison, say_report
+from covering_core.cli.terminal import progress_bar, say_json
 from covering_core.parts.recipe import DEFAULT_SCALING, require_scaling
 from covering_core.reporting.canvas import require_picture
 from covering_core.support.errors import OptionError
 from covering_core.support.messages import listing
 from covering_core.support.threads import thread_count
 
+if TYPE_CHECKING:
+    from covering_core.evaluation.folds import Fold
+    from covering_core.evaluation.scores import Scored
+    from covering_core.files.labelled import Labelled
+
 Folds = Annotated[int, Option(min=2, help="Folds of cross-validation.")]
 Repeats = Annotated[int, Option(min=1, help="Times to repeat it, shuffled anew.")]
-_WIDEST_MATRIX = 40
+Time = Annotated[
+    str | None, Option(metavar="COL", help="Train on the past, and test on what follows.")
+]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw the results as .png or .svg.")]
 
 
 @with_groups
@@ -44,16 +53,16 @@ def evaluate(
         str | None,
         Option(metavar="CLASS", help="Never train on this class, and see if it is caught."),
     ] = None,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the results as .png or .svg.")
-    ] = None,
+    time: Time = None,
+    plot: Plot = None,
     as_json: Json = False,
     seed: Seed = 0,
     jobs: Jobs = -1,
 ) -> None:
     """Cross-validate a choice of parts on DATA, or test a saved model."""
     recipe, threads = parts.recipe(), thread_count(jobs)
-    if model_path and (parts != Parts() or hold_out_class or (folds, repeats) != (10, 1)):
+    fitting = hold_out_class, time, columns.group, columns.weight, columns.may_drift
+    if model_path and (parts != Parts() or any(fitting) or (folds, repeats) != (10, 1)):
         raise OptionError("--model tests a model as it was fitted; drop the options of fitting")
     if plot:
         require_picture(plot)
@@ -62,6 +71,8 @@ def evaluate(
     from covering_core.cli.deciding import expected_by
     from covering_core.data.labels import match_labels
     from covering_core.evaluation import trials as evaluation
+    from covering_core.evaluation.figures import budgets, held_out_report, report
+    from covering_core.evaluation.folds import without_class
     from covering_core.files.predicting import read_test_table
     from covering_core.storage.model_file import load_model
 
@@ -73,27 +84,27 @@ def evaluate(
         )
         trials = [evaluation.try_model(model, table, truth, threads, by_member=bool(plot))]
     else:
-        labelled = columns.read(data, reading)
+        labelled = columns.read(data, reading, time)
         table, target, classes = labelled.table, labelled.target, labelled.target.classes.tolist()
-        splits = evaluation.make_folds(target.codes, folds, repeats, seed)
+        splits = _splits(labelled, folds, repeats, seed)
         if hold_out_class is not None:
             unseen = int(match_labels([hold_out_class], classes)[0])
             if unseen < 0:
                 raise OptionError(
                     f"there is no class {hold_out_class!r}; choose from {listing(classes)}"
                 )
-            splits = evaluation.without_class(splits, target.codes, unseen)
+            splits = without_class(splits, target.codes, unseen)
         with progress_bar("Evaluating") as progress:
             trials = evaluation.cross_validate(
                 table, target, recipe, splits, seed, threads, progress, by_member=bool(plot)
             )
-    figures = evaluation.report(trials, classes)
+    figures = report(trials, classes) | {"budgets": budgets(trials)}
     if hold_out_class is not None:
         figures["held_out"] = {
             "class": classes[unseen],
-            **evaluation.held_out_report(trials, unseen),
+            **held_out_report(trials, unseen),
         }
-    (say_json if as_json else _say_report)(figures)
+    (say_json if as_json else say_report)(figures)
     if plot:
         from covering_core.reporting.curves import plot_evaluation
 
@@ -108,82 +119,43 @@ def compare(
     scaling: Scaling = DEFAULT_SCALING,
     folds: Folds = 5,
     repeats: Repeats = 1,
+    time: Time = None,
+    plot: Plot = None,
     as_json: Json = False,
     seed: Seed = 0,
     jobs: Jobs = -1,
 ) -> None:
     """Rank the combinations of all installed parts on the same folds, beside a random forest."""
     scaling, threads = require_scaling(scaling), thread_count(jobs)
-    labelled = columns.read(data, reading)
+    if plot:
+        require_picture(plot)
+        require_output(plot, data)
+    labelled = columns.read(data, reading, time)
 
     from covering_core.evaluation import comparison
-    from covering_core.evaluation import trials as evaluation
 
-    splits = evaluation.make_folds(labelled.target.codes, folds, repeats, seed)
+    splits = _splits(labelled, folds, repeats, seed)
     with progress_bar("Comparing") as progress:
-        rows = comparison.compare(
+        entries = comparison.compare(
             labelled.table, labelled.target, splits, scaling, seed, threads, progress
         )
-    if as_json:
-        return say_json(rows)
-    header = ("cover", "splitter", "rejection", "accuracy", "coverage", "regions", "fit", "decide")
-    names = [[row[kind] or "" for kind in header[:3]] for row in rows]
-    ranked = [
-        (
-            *name,
-            percent(row["accuracy"]),
-            percent(row["coverage"]),
-            amount(row["regions"], 0),
-            *(f"{1000 * row[step]:,.1f} ms" for step in ("fit_seconds", "decide_seconds")),
-        )
-        for name, row in zip(names, rows, strict=True)
-        if not row["error"]
-    ]
-    say_table([header, *ranked], left=3)
-    for name, row in zip(names, rows, strict=True):
-        if row["error"]:
-            say(f"{'  '.join(name)}  failed: {row['error']}")
+    (say_json if as_json else say_comparison)([row for row, _ in entries])
+    if plot:
+        from covering_core.reporting.curves import plot_comparison
+
+        best: dict[str, Scored] = {}
+        for row, scored in entries:  # a strategy hardly changes the curves
+            names = (row[kind] for kind in ("cover", "splitter") if row[kind] not in (None, "none"))
+            if scored is not None:
+                best.setdefault(" + ".join(names), scored)
+        plot_comparison(best, labelled.target.classes.tolist(), plot)
 
 
-def _say_report(figures: dict[str, Any]) -> None:
-    spread, by_fold = figures["accuracy_std"], figures["accuracy_by_fold"]
-    lines = [
-        ("training recall", percent(figures["training_recall"])),
-        ("coverage", percent(figures["coverage"])),
-        ("rejection rate (uncovered)", percent(figures["rejection_rate"])),
-        ("rejected (no label)", percent(figures["rejected"])),
-        ("accuracy on covered rows", percent(figures["accuracy_covered"])),
-        ("accuracy on fallback rows", percent(figures["accuracy_fallback"])),
-        ("accuracy on answered rows", percent(figures["accuracy_answered"])),
-        ("accuracy overall", percent(figures["accuracy"])),
-        ("tree height", amount(figures["height"], 1)),
-        ("tree size (regions)", amount(figures["regions"], 1)),
-    ]
-    say_table(lines)
-    if spread is not None:
-        say(
-            f"\nOver {len(by_fold)} folds, accuracy ran from {percent(min(by_fold))} to "
-            f"{percent(max(by_fold))}, with a standard deviation of {100 * spread:.1f} points."
-        )
-    if held := figures.get("held_out"):
-        say(
-            f"\nOf {held['rows']:,} rows of the unseen class {held['class']}, {held['caught']:,} "
-            f"({percent(held['caught_share'])}) were caught as uncovered, against "
-            f"{percent(held['false_alarm_share'])} of the others.\nThe AUROC of novelty is "
-            f"{held['novelty_auroc']:.3f}, and accuracy on the others is "
-            f"{percent(held['accuracy_on_others'])}."
-        )
-    say()
-    say_table(
-        [("class", "rows", "precision", "recall")]
-        + [
-            (each["class"], each["rows"], percent(each["precision"]), percent(each["recall"]))
-            for each in figures["per_class"]
-        ]
-    )
-    classes = figures["classes"]
-    if len(classes) > _WIDEST_MATRIX:
-        return say(f"\nThe confusion matrix of {len(classes):,} classes is in --json.")
-    say()
-    counts = [(label, *row) for label, row in zip(classes, figures["confusion"], strict=True)]
-    say_table([("true \\ predicted", *classes, "rejected"), *counts])
+def _splits(labelled: "Labelled", folds: int, repeats: int, seed: int) -> list["Fold"]:
+    from covering_core.evaluation.folds import forward_folds, make_folds
+
+    if labelled.times is None:
+        return make_folds(labelled.target, folds, repeats, seed)
+    if repeats > 1:
+        raise OptionError("--time orders the rows, so there is nothing for --repeats to shuffle")
+    return forward_folds(labelled.times, labelled.target.groups, folds)

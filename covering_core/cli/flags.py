@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +13,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from covering_core.parts.recipe import DEFAULT_COVER, DEFAULT_REJECTION, DEFAULT_SCALING, Recipe
+from covering_core.parts.recipe import (
+    DEFAULT_COVER,
+    DEFAULT_REJECTION,
+    DEFAULT_SCALING,
+    ClassWeight,
+    Recipe,
+)
 from covering_core.support.errors import OptionError
 
 if TYPE_CHECKING:
@@ -72,18 +79,38 @@ class Columns:
     keep_identifiers: Annotated[
         bool, Option("--keep-identifiers", help="Keep columns that look like identifiers.")
     ] = False
+    may_drift: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="A column that never makes a row strange. Repeatable."),
+    ] = None
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="How much each row counts in a fit.")
+    ] = None
+    group: Annotated[
+        str | None,
+        Option(metavar="COL", help="Rows that share its value stay on one side of every split."),
+    ] = None
 
-    def roles(self) -> "Roles":
+    def roles(self, time: str | None = None) -> "Roles":
         from covering_core.files.labelled import Roles
 
-        return Roles(self.target, self.ignore or (), self.categorical or (), self.keep_identifiers)
+        return Roles(
+            target=self.target,
+            ignore=self.ignore or (),
+            categorical=self.categorical or (),
+            keep_identifiers=self.keep_identifiers,
+            may_drift=self.may_drift or (),
+            weight=self.weight,
+            group=self.group,
+            time=time,
+        )
 
-    def read(self, data: str, reading: Reading) -> "Labelled":
+    def read(self, data: str, reading: Reading, time: str | None = None) -> "Labelled":
         from covering_core.files.labelled import read_labelled
         from covering_core.files.opening import open_source
 
         with open_source(data, reading.options(self.target)) as source:
-            return read_labelled(source, self.roles())
+            return read_labelled(source, self.roles(time))
 
 
 @dataclasses.dataclass
@@ -100,9 +127,26 @@ class Parts:
         str, Option(metavar="SPEC", help="Decides the rows that no region holds.")
     ] = DEFAULT_REJECTION
     scaling: Scaling = DEFAULT_SCALING
+    class_weight: Annotated[
+        str | None,
+        Option(
+            metavar="WEIGHTS", help="balanced, or LABEL=W,... It changes labels, not probabilities."
+        ),
+    ] = None
 
     def recipe(self) -> Recipe:
-        return Recipe.of(**dataclasses.asdict(self))
+        parts = self.cover, self.splitter, self.rejection, self.scaling
+        return Recipe.of(*parts, _class_weight(self.class_weight))
+
+
+def _class_weight(text: str | None) -> ClassWeight:
+    """A label may hold commas and equals signs, as in ``<=50K=1,>50K=3``."""
+    if text is None or text.strip().lower() == "balanced":
+        return text and "balanced"
+    pair = r"(.+?)=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)"
+    if re.sub(pair, "", text) or not text:
+        raise OptionError(f"--class-weight takes balanced or LABEL=W,..., not {text!r}")
+    return {label.strip(): float(weight) for label, weight in re.findall(pair, text)}
 
 
 @dataclasses.dataclass

@@ -1,7 +1,7 @@
 """``explain``, ``rules``, ``plot`` and ``info``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -113,7 +113,7 @@ def info(model_path: ModelPath, as_json: Json = False) -> None:
     columns = encoder.schema.columns
     regions, height = tree_size(model)
     outvoted = [conflicts(member.tree) for member in members]
-    facts = {
+    facts: dict[str, Any] = {
         "rows": int(model.origin.class_rows.sum()),
         "features": list(encoder.names),
         "text_features": [column.name for column in columns if column.kind == CATEGORY],
@@ -123,6 +123,10 @@ def info(model_path: ModelPath, as_json: Json = False) -> None:
         "classes": model.classes.tolist(),
         "class_rows": model.origin.class_rows.tolist(),
         **model.recipe.specs(),
+        "class_weights": model.class_weights and model.class_weights.weights.round(6).tolist(),
+        "may_drift": [column.name for column in columns if column.may_drift],
+        "expected_coverage": model.expected_coverage,
+        "expected_answered": model.outlook and model.outlook.answered,
         "seed": model.origin.seed,
         "views": len(members),
         "regions": regions,
@@ -132,6 +136,8 @@ def info(model_path: ModelPath, as_json: Json = False) -> None:
     importances = dict(zip(encoder.names, feature_importances(model).tolist(), strict=True))
     if as_json:
         return say_json(facts | {"feature_importances": importances})
+    for key in "expected_coverage", "expected_answered":
+        facts[key] = percent(facts[key])
     ranked = sorted(importances, key=importances.__getitem__, reverse=True)
     facts["feature_importances"] = [f"{name} {percent(importances[name])}" for name in ranked]
     say_table([(key.replace("_", " "), _shown(value)) for key, value in facts.items()], left=2)

@@ -1,4 +1,4 @@
-"""``fit`` and ``predict``."""
+"""``fit``, ``predict`` and ``drift``."""
 
 import functools
 from pathlib import Path
@@ -13,6 +13,7 @@ from covering_core.cli.flags import (
     Data,
     Ignore,
     Jobs,
+    Json,
     ModelPath,
     Parts,
     Reading,
@@ -20,8 +21,9 @@ from covering_core.cli.flags import (
     require_output,
     with_groups,
 )
-from covering_core.cli.terminal import percent, progress_bar, tell
+from covering_core.cli.terminal import percent, progress_bar, say, say_json, tell
 from covering_core.files.paths import files_in
+from covering_core.support.errors import OptionError
 from covering_core.support.threads import thread_count
 
 
@@ -45,6 +47,8 @@ def fit(
     from covering_core.storage.model_file import save_model
 
     if cluster.scheduler:
+        if columns.weight or columns.group:
+            raise OptionError("--scheduler takes no --weight and no --group")
         with cluster.connect(files, threads), progress_bar("Fitting") as progress:
             from covering_core.distributed.folders import fit_files
 
@@ -69,6 +73,11 @@ def fit(
                 f"Each view covers {percent(recipe.cover.target_coverage)} of new rows. "
                 f"Together they covered {percent(share)} of the rows kept back from a trial fit."
             )
+            model = attrs.evolve(
+                model, expectations=attrs.evolve(model.expectations, coverage=share)
+            )
+    if outlook := model.outlook:
+        tell(outlook.note)
     save_model(model, output)
     tell(f"Wrote {output}.")
 
@@ -84,6 +93,10 @@ def predict(
         Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file to write."),
     ] = None,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
+    sets: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Add the classes among which the true one is that often."),
+    ] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="COL", help="Copy a column to the output. Repeatable.")
     ] = None,
@@ -95,17 +108,45 @@ def predict(
     files = files_in(data)
     require_output(output, model_path, *files)
 
-    from covering_core.cli.deciding import decided_frames
-    from covering_core.files.writing import write_frames
+    from covering_core.cli.deciding import Extras, decided_frames, write_decisions
     from covering_core.storage.model_file import load_model
 
     model = load_model(model_path)
-    decide = functools.partial(
-        decided_frames, model, reading.options(), keep or (), ignore or (), proba
-    )
+    if sets is not None:
+        model.expectations.least_in_set(sets)  # refused before any row is read
+    extras = Extras(keep=keep or (), probabilities=proba, level=sets)
+    decide = functools.partial(decided_frames, model, reading.options(), ignore or (), extras)
     if not cluster.scheduler:
-        return write_frames((frame for file in files for frame in decide(threads, file)), output)
+        frames = (frame for file in files for frame in decide(threads, file))
+        return write_decisions(model, frames, output)
     with cluster.connect(files, threads) as client:
         from covering_core.distributed.folders import decide_files
 
-        write_frames(decide_files(client, functools.partial(decide, 1), files), output)
+        write_decisions(model, decide_files(client, functools.partial(decide, 1), files), output)
+
+
+@with_groups
+def drift(
+    model_path: ModelPath,
+    data: Data,
+    reading: Reading,
+    ignore: Ignore = None,
+    as_json: Json = False,
+    jobs: Jobs = -1,
+) -> None:
+    """Say how many rows are covered, and which columns have moved since training."""
+    threads, files = thread_count(jobs), files_in(data)
+
+    from covering_core.cli.deciding import expected_by
+    from covering_core.evaluation.drift import measure_drift
+    from covering_core.files.predicting import read_batches
+    from covering_core.storage.model_file import load_model
+
+    model = load_model(model_path)
+    tables = (
+        table
+        for file in files
+        for table, _ in read_batches(expected_by(model), file, reading.options(), ignore or (), ())
+    )
+    found = measure_drift(model, tables, threads)
+    say_json(found.to_json()) if as_json else say(found)

@@ -27,7 +27,7 @@ class Encoded(NamedTuple):
 
     X: Floats
     anomalies: Floats
-    """How many of a row's values are new where new values are rare; one more if it has no value."""
+    """How many of a row's values are new or missing where that is rare; 1 if it has none."""
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -45,6 +45,8 @@ class Encoder:
     high: Floats
     anomalous: Bools
     """For the entries of every text feature in turn, whether a row with that value is uncovered."""
+    anomalous_gaps: Bools
+    """For each feature, the same of a row that lacks it."""
     sources: Ints
     """For each encoded column, as in the next four: its feature."""
     roles: Ints
@@ -92,6 +94,7 @@ class Encoder:
             scale=self.scale,
             value_starts=np.cumsum([0, *self.entries]),
             anomalous=self.anomalous,
+            anomalous_gaps=self.anomalous_gaps,
         )
 
     @cached_property
@@ -179,6 +182,7 @@ class Encoder:
         )
         require(within(self.details, 0, np.inf), "known classes")
         require(self.anomalous.shape == (self.entries.sum(),), "a flag an entry")
+        require(self.anomalous_gaps.shape == (n_features,), "a flag a column")
         require(self.lookups.shape == (sizes[np.isin(self.roles, LOOKED_UP)].sum(),), "lookups")
         require(np.isfinite(self.lookups).all(), "finite lookups")
 

@@ -31,6 +31,7 @@ class Plan(NamedTuple):
     value_starts: Array
     """Where each feature's entries start in ``anomalous``."""
     anomalous: Bools
+    anomalous_gaps: Bools
 
 
 @kernel()
@@ -144,6 +145,8 @@ def expand(
                 infinite += abs(given[row]) > LARGEST
                 gaps[row] += given[row] != given[row]
                 cells[row] = given[row] if given[row] == given[row] else fill
+            for row in range(len(tile) if plan.anomalous_gaps[feature] else 0):
+                counted[row] += given[row] != given[row]
             entries = plan.anomalous[plan.value_starts[feature] : plan.value_starts[feature + 1]]
             for row in range(len(tile) if len(entries) else 0):
                 cells[row] = min(cells[row], len(entries) - 1)  # all unseen values are the last
@@ -156,7 +159,7 @@ def expand(
                 for row in range(len(tile)):
                     tile[row, np.uint64(column)] = line[row]
         for row in range(len(tile)):
-            counted[row] += gaps[row] == len(plan.fill)
+            counted[row] = max(counted[row], gaps[row] == len(plan.fill))
     return infinite == 0
 
 

@@ -55,7 +55,7 @@ def are_positions(names: Sequence[str]) -> bool:
     return all(name == str(at) for at, name in enumerate(names))
 
 
-def chosen_columns(raw: RawTable, given: Any) -> list[str]:
+def chosen_columns(raw: RawTable, given: Any, setting: str) -> list[str]:
     """The columns that the user gave by name, or else by position from 0."""
     chosen = []
     for each in [given] if isinstance(given, str | Integral) else () if given is None else given:
@@ -64,7 +64,7 @@ def chosen_columns(raw: RawTable, given: Any) -> list[str]:
             at = int(each) % len(raw.names) if -len(raw.names) <= int(each) < len(raw.names) else -1
         if at < 0:
             known = listing(map(repr, raw.names))
-            raise OptionError(Setting("categorical"), f" names {each!r}, but X has {known}")
+            raise OptionError(Setting(setting), f" names {each!r}, but X has {known}")
         chosen.append(raw.names[at])
     return chosen
 

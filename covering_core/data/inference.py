@@ -37,6 +37,7 @@ class Hints:
     """What is known of a table's columns beyond their cells, by name."""
 
     categorical: Collection[str] = ()
+    may_drift: Collection[str] = ()
     keep_identifiers: bool = False
     conventions: Conventions = attrs.Factory(Conventions)
     unnamed: Collection[str] = ()
@@ -102,6 +103,8 @@ def type_table(raw: RawTable, hints: Hints) -> Typed:
         columns=tuple(
             Column(name=each.name, kind=LEFT_OUT)
             if each.name in empty or each.name in named
+            else attrs.evolve(each, may_drift=True)
+            if each.name in hints.may_drift
             else each
             for each, _ in read
         ),

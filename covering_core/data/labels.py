@@ -12,7 +12,7 @@ from covering_core.data.cells import Cells, is_null
 from covering_core.data.numbers import looks_numeric
 from covering_core.data.reading import require_supported
 from covering_core.data.texts import GAPS, match_texts, text_of
-from covering_core.support.arrays import Array, Bools, Ints, even_sample, require
+from covering_core.support.arrays import Array, Bools, Floats, Ints, even_sample, require
 from covering_core.support.errors import InputError
 from covering_core.support.limits import MAX_CLASSES, refuse_past
 from covering_core.support.messages import Setting
@@ -20,12 +20,14 @@ from covering_core.support.messages import Setting
 
 @attrs.frozen(eq=False)
 class Target:
-    """The label of each row."""
+    """The label of each row, and any weight and group."""
 
     codes: Ints
     classes: Array
     """The distinct labels, sorted."""
     name: str | None = None
+    weights: Floats | None = None
+    groups: Ints | None = None
 
     @classmethod
     def from_labels(cls, y: Array, name: str | None = None) -> Self:
@@ -45,7 +47,9 @@ class Target:
 
     def take(self, rows: Array | slice) -> Self:
         """The given rows, over the same classes."""
-        return attrs.evolve(self, codes=self.codes[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        groups = None if self.groups is None else self.groups[rows]
+        return attrs.evolve(self, codes=self.codes[rows], weights=weights, groups=groups)
 
 
 def read_labels(cells: Cells, name: str, *, verbatim: bool, typed: bool) -> tuple[Target, Bools]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from covering_core.data import class_rates
 from covering_core.data import encoding_kernels as kernels
+from covering_core.data.anomalies import MOST_INDICATORS, anomalous_entries, anomalous_gaps
 from covering_core.data.dates import DAY
 from covering_core.data.encoding import Encoder, infinity_in
 from covering_core.data.labels import Target
@@ -13,11 +14,9 @@ from covering_core.data.scaling import offset_and_scale, summarise
 from covering_core.data.schema import CATEGORY, DATE, MISSING, Column
 from covering_core.data.table import Table
 from covering_core.interfaces.training import Role
-from covering_core.support.arrays import Array, Bools, Floats, even_sample
+from covering_core.support.arrays import Array, Floats, even_sample
 from covering_core.support.threads import row_blocks, run_each
 
-MOST_INDICATORS = 8
-"""A text column of up to this many values gets a 0/1 column for each."""
 _SUMMARY_ROWS = 8192
 _EVIDENCE = 3.5
 """The standard errors by which a class rate must beat chance: noise gets no column."""
@@ -27,8 +26,6 @@ _FREQUENCY_BANDS = 8
 _SEASONAL_EVIDENCE = 2.0
 """Twelve months are few trials, so that a higher bar could hardly be reached."""
 _PERIOD_DAYS = {Role.MONTH: 364, Role.WEEKDAY: 7, Role.HOUR: 1}
-_RARELY_NEW = 0.005
-"""Where a smaller share of rows has a value of its own, an unseen value is an anomaly."""
 
 
 class _Planned(NamedTuple):
@@ -53,11 +50,13 @@ def fit_encoder(
     *,
     for_regions: bool = False,
     part_values: bool = False,
+    calibrated: bool = False,
 ) -> Encoder:
     """Learn to encode a table that has rows.
 
     ``for_regions`` is for a cover whose regions hold only what is like the training rows in every
     column at once. With ``part_values``, no two values of a text column are encoded alike.
+    ``calibrated`` is for a cover that promises a coverage.
     """
     low, high, gaps = _survey(table, threads)
     sampled = even_sample(len(table), _SUMMARY_ROWS)
@@ -65,11 +64,11 @@ def fit_encoder(
     sample[0] = np.where(np.isnan(sample).all(axis=0), low, sample[0])
     summary = summarise(sample)
     fill, (offset, scale) = summary.median, offset_and_scale(scaling, summary, low, high)
-    plans, anomalous = [], [np.empty(0, bool)]
+    plans, codes = [], {}
     for at, column in enumerate(table.schema.features):
         if column.kind == CATEGORY:
-            fill[at], planned, flags = _plan_text(column, table.values[:, at], target, part_values)
-            anomalous.append(flags)
+            codes[at] = _filled(table.values[:, at], 0)  # where there are gaps, 0 is MISSING
+            fill[at], planned = _plan_text(column, codes[at], target, part_values)
         else:
             planned = [_Planned(Role.NUMBER, offset[at], scale[at])]
             if column.kind == DATE:
@@ -85,7 +84,8 @@ def fit_encoder(
         fill=fill,
         low=low,
         high=high,
-        anomalous=np.concatenate(anomalous),
+        anomalous=anomalous_entries(table, codes, target, calibrated=calibrated),
+        anomalous_gaps=anomalous_gaps(table, gaps, target, calibrated=calibrated),
         sources=np.repeat(np.arange(len(plans), dtype=np.int32), list(map(len, plans))),
         roles=np.array(roles, np.int32),
         details=np.array(details, np.int32),
@@ -102,7 +102,10 @@ def hide_own_labels(
     columns = np.flatnonzero(encoder.roles == Role.CLASS_RATE)
     if not columns.size:
         return
-    folds = rng.integers(0, class_rates.FOLDS, len(table), np.int8)
+    if target.groups is None:
+        folds = rng.integers(0, class_rates.FOLDS, len(table), np.int8)
+    else:
+        folds = rng.integers(0, class_rates.FOLDS, target.groups.max() + 1, np.int8)[target.groups]
     sets = class_rates.class_sets(len(target.classes))
     for feature in np.unique(encoder.sources[columns]):
         size = int(encoder.entries[feature])
@@ -179,19 +182,14 @@ def _filled(values: Array, fill: float) -> Array:
 
 
 def _plan_text(
-    column: Column, values: Array, target: Target, part_values: bool
-) -> tuple[float, list[_Planned], Bools]:
-    """A text feature's fill, its encoded columns, and its anomalous entries."""
-    codes = _filled(values, 0)  # a gap can only be in a column whose first category is MISSING
+    column: Column, codes: Array, target: Target, part_values: bool
+) -> tuple[float, list[_Planned]]:
+    """A text feature's fill, and its encoded columns."""
     rows = np.bincount(codes, minlength=len(column.categories) + 1)
     fill = 0 if column.categories[0] == MISSING and rows[0] else rows.argmax()
     seen = np.flatnonzero(rows)
     if len(seen) <= MOST_INDICATORS:
-        return (
-            float(fill),
-            [_Planned(Role.INDICATOR, detail=code) for code in seen.tolist()],
-            rows == 0,
-        )
+        return float(fill), [_Planned(Role.INDICATOR, detail=code) for code in seen.tolist()]
     # Ranks, unlike counts, differ for every value. Unseen values come below the rarest.
     ranks = np.zeros(len(rows))
     ranks[seen[np.argsort(rows[seen], kind="stable")]] = np.arange(1, len(seen) + 1) / len(seen)
@@ -209,7 +207,6 @@ def _plan_text(
             planned.append(spanning._replace(detail=number, lookup=rates))
     if part_values or frequency_tells or len(codes) >= _WELL_FILLED * len(seen):
         planned.append(_Planned(Role.FREQUENCY, lookup=ranks))
-    rarely_new = (rows == 1).sum() < _RARELY_NEW * len(codes)
     # Every feature has a column, even if that is a constant.
     planned = planned or [_Planned(Role.FREQUENCY, lookup=np.zeros(len(rows)))]
-    return float(fill), planned, (rows == 0) & rarely_new
+    return float(fill), planned

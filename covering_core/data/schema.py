@@ -22,6 +22,8 @@ class Column:
     """A text column's values, sorted. None of them is a gap, but for ``MISSING``."""
     day_first: bool | None = None
     """How training wrote dates such as 01/02/2024; None if it had none."""
+    may_drift: bool = False
+    """Whether the user said that it must never make a row strange."""
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

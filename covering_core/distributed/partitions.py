@@ -20,10 +20,12 @@ import numpy as np
 
 from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
+from covering_core.data.profile import Profile
 from covering_core.data.schema import Schema
 from covering_core.data.table import Table
 from covering_core.interfaces.training import Context
 from covering_core.interfaces.voter import Member
+from covering_core.model.class_weights import ClassWeights
 from covering_core.model.fitted import Model, Origin
 from covering_core.model.fitting import assemble_model
 from covering_core.model.growing import encoder_for, grow_members, training_data
@@ -178,6 +180,8 @@ def fit_on_cluster(
         encoder=encoder,
         classes=target.classes,
         origin=Origin(target.name, class_rows.astype(np.int64), seed),
+        class_weights=ClassWeights.of(recipe.class_weight, target.classes, class_rows),
+        profile=Profile.of(table, None, seed),
         partitions=_grow_partitions(source, grower, lambda done: progress(0.3 + 0.7 * done)),
         data=training_data(recipe, encoder, table, target, Context(np.random.default_rng(seed))),
         held_out=lambda committee: HeldOut.of(X, committee.vote(X, anomalies), truth.codes),

@@ -1,1 +1,1 @@
-"""Measuring recipes and models on rows whose classes are known."""
+"""Measuring recipes and models on rows, with their classes or without."""

@@ -10,12 +10,19 @@ import numpy as np
 from covering_core.data.labels import Target
 from covering_core.data.planning import fit_encoder, hide_own_labels
 from covering_core.data.table import Table
-from covering_core.evaluation.trials import Fold, cross_validate, report
+from covering_core.evaluation.figures import report
+from covering_core.evaluation.folds import Fold
+from covering_core.evaluation.scores import Scored, scored_rows, scores
+from covering_core.evaluation.trials import cross_validate
 from covering_core.parts.recipe import Recipe
 from covering_core.parts.registry import registry
 from covering_core.support.threads import Progress
 
-_FIGURES = ("accuracy", "coverage", "regions", "fit_seconds", "decide_seconds")
+_SCORES = ("accuracy", "balanced_accuracy", "majority_accuracy", "log_loss", "roc_auc", "pr_auc")
+_FIGURES = ("coverage", "regions", "fit_seconds", "decide_seconds")
+
+Entry = tuple[dict[str, Any], Scored | None]
+"""A combination's names and figures, and its probabilities unless it failed."""
 
 
 def combinations() -> list[tuple[str, str, str]]:
@@ -38,12 +45,13 @@ def compare(
     seed: int,
     threads: int,
     progress: Progress,
-) -> list[dict[str, Any]]:
-    """A row of figures for each combination, the most accurate first and any failures last."""
-    rows: list[dict[str, Any]] = []
+) -> list[Entry]:
+    """An entry for each combination, the most accurate first and any failures last."""
+    rows: list[Entry] = []
     choices = combinations()
     for names in choices:
         row: dict[str, Any] = dict(zip(("cover", "splitter", "rejection"), names, strict=True))
+        scored = None
         try:
             recipe = Recipe.of(*names, scaling)
             # One small fit first, so that compiling is not timed.
@@ -64,21 +72,23 @@ def compare(
                 axis=0
             )
             size = figures["regions"] and figures["regions"] * trials[0].views
-            values = figures["accuracy"], figures["coverage"], size, *times.tolist()
+            values = figures["coverage"], size, *times.tolist()
+            scored = Scored.joined([trial.scored for trial in trials])
+            row |= {name: figures[name] for name in _SCORES}
             row |= dict(zip(_FIGURES, values, strict=True)) | {"error": None}
         except Exception as error:  # a stranger's part must not cost the other rows
-            row |= dict.fromkeys(_FIGURES) | {"error": str(error) or type(error).__name__}
-        rows.append(row)
+            row |= dict.fromkeys(_SCORES + _FIGURES) | {"error": str(error) or type(error).__name__}
+        rows.append((row, scored))
     rows.append(_yardstick(table, target, folds, seed, threads))
-    return sorted(rows, key=lambda row: (row["error"] is not None, -(row["accuracy"] or 0)))
+    return sorted(rows, key=lambda row: (row[1] is None, -(row[0]["accuracy"] or 0)))
 
 
 def _yardstick(
     table: Table, target: Target, folds: Sequence[Fold], seed: int, threads: int
-) -> dict[str, Any]:
+) -> Entry:
     from sklearn.ensemble import RandomForestClassifier
 
-    right, measured = 0, []
+    codes, parts, measured = [], [], []
     for train, test in folds:
         known, labels = table.take(train), target.take(train)
         encoder = fit_encoder(known, labels, "robust")
@@ -86,15 +96,17 @@ def _yardstick(
         hide_own_labels(encoder, known, labels, X, np.random.default_rng(seed))
         X, new = X.clip(-1e30, 1e30), new.clip(-1e30, 1e30)  # it works in float32
         started = time.perf_counter()
-        forest = RandomForestClassifier(n_jobs=threads, random_state=seed).fit(X, labels.codes)
+        forest = RandomForestClassifier(n_jobs=threads, random_state=seed)
+        forest.fit(X, labels.codes, labels.weights)
         fitted = time.perf_counter()
-        right += int((forest.predict(new) == target.codes[test]).sum())
+        codes.append(forest.predict(new))
         nodes = sum(tree.tree_.node_count for tree in forest.estimators_)
         measured.append((nodes, fitted - started, time.perf_counter() - fitted))
-    figures = [
-        right / sum(len(test) for _, test in folds),
-        None,
-        *np.mean(measured, axis=0).tolist(),
-    ]
+        rows = scored_rows(len(test), len(target.classes))
+        shares = np.zeros((len(test[rows]), len(target.classes)))
+        shares[:, forest.classes_] = forest.predict_proba(new[rows])
+        parts.append(Scored(target.codes[test[rows]], shares))
+    truth, scored = np.concatenate([target.codes[test] for _, test in folds]), Scored.joined(parts)
+    figures = dict(zip(_FIGURES, [None, *np.mean(measured, axis=0).tolist()], strict=True))
     names = {"cover": "random forest (yardstick)", "splitter": None, "rejection": None}
-    return names | dict(zip(_FIGURES, figures, strict=True)) | {"error": None}
+    return names | scores(truth, np.concatenate(codes), scored) | figures | {"error": None}, scored

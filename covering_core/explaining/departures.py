@@ -6,10 +6,11 @@ import numpy as np
 from covering_core.data.schema import CATEGORY
 from covering_core.data.table import Table
 from covering_core.explaining.regions import closest_point
-from covering_core.explaining.wording import ViewWording, rounded
+from covering_core.explaining.wording import ViewWording
 from covering_core.interfaces.training import Role
 from covering_core.model.fitted import Model
 from covering_core.support.arrays import Floats
+from covering_core.support.messages import rounded
 
 
 @attrs.frozen
@@ -44,6 +45,9 @@ def departures(model: Model, row: Table) -> tuple[Departure, ...]:
         ):
             note = f"{name} = {cell} was never seen in training"
             found.append((np.inf, Departure(name, cell, None, note)))
+        elif cell is None and encoder.anomalous_gaps[feature]:
+            note = f"{name} is missing, and never was in training"
+            found.append((np.inf, Departure(name, None, None, note)))
         elif gaps[column] > 0:
             found.append(
                 (gaps[column], _departure(model, row, column, x[0, column], point[column]))

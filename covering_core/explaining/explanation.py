@@ -9,12 +9,14 @@ from covering_core.data.table import Table
 from covering_core.explaining.departures import Departure, departures
 from covering_core.explaining.regions import region_for
 from covering_core.explaining.rules import Rule, describe_regions
-from covering_core.explaining.wording import ViewWording, rounded
+from covering_core.explaining.wording import ViewWording
 from covering_core.interfaces.capabilities import HasRegions
 from covering_core.interfaces.training import Role
+from covering_core.model.class_weights import choose
 from covering_core.model.fitted import STATUSES, Model
 from covering_core.parts.contracts import call, checked
 from covering_core.support.arrays import Array, Floats
+from covering_core.support.messages import rounded
 
 _FEW = 5
 
@@ -119,6 +121,8 @@ def explain_rows(model: Model, table: Table, reject_label: Any = None) -> list[E
         strategy = f"The strategy {model.recipe.rejection.name} " + (
             "abstained." if code < 0 else f"chose {labels[code]}."
         )
+        if covered and overruled and code == choose(vote[None], model.class_weights)[0]:
+            strategy = f"The class weights chose {labels[code]}."
         explanations.append(
             Explanation(
                 labels[code],

@@ -17,7 +17,7 @@ from covering_core.interfaces.shapes import Bounds, Shape, Spans
 from covering_core.interfaces.training import Role
 from covering_core.model.fitted import Model
 from covering_core.support.arrays import LARGEST, Array, Bools, first_float
-from covering_core.support.messages import listing
+from covering_core.support.messages import listing, rounded
 
 _ANYWHERE: Spans = [(-math.inf, math.inf)]
 _MOST_VALUES = 8
@@ -27,11 +27,6 @@ _CALENDAR = {
     Role.WEEKDAY: dict(enumerate(calendar.day_abbr)),
     Role.HOUR: {hour: str(hour) for hour in range(24)},
 }
-
-
-def rounded(value: float) -> str:
-    """A number for reading, not for testing against."""
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
 
 
 def _exact(value: float) -> str:

@@ -8,12 +8,13 @@ import numpy as np
 from covering_core.data.inference import Hints, type_table
 from covering_core.data.labels import Target, read_labels
 from covering_core.data.polars_cells import polars_cells
+from covering_core.data.row_facts import checked_weights, group_codes
 from covering_core.data.schema import CATEGORY, DATE, NUMBER
 from covering_core.data.table import Table
 from covering_core.files.source import Batch, Source
 from covering_core.support.arrays import Array, Bools
 from covering_core.support.errors import InputError
-from covering_core.support.messages import Setting, listing, notice
+from covering_core.support.messages import Setting, listing, no_notices, notice
 
 
 @attrs.frozen
@@ -24,6 +25,11 @@ class Roles:
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
     keep_identifiers: bool = False
+    may_drift: Sequence[str] = ()
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    """What orders the rows for an evaluation. Unlike the two above, it can be a feature too."""
     identifiers: Mapping[str, str] = attrs.Factory(dict)
     """Columns already seen to be identifiers, and why."""
 
@@ -37,6 +43,7 @@ class Labelled:
     file_columns: tuple[str, ...]
     skipped_rows: Array
     """The file's rows, from 0, that had no label."""
+    times: Array | None = None
 
 
 def target_column(source: Source, roles: Roles) -> str:
@@ -52,6 +59,10 @@ def candidates(source: Source, roles: Roles) -> list[str]:
     target, ignored = target_column(source, roles), set(map(source.column, roles.ignore))
     if target in ignored:
         raise InputError(f"column {target!r} is the target, and cannot be ignored")
+    for role, given in {"weight": roles.weight, "group": roles.group, "time": roles.time}.items():
+        if given and source.column(given) == target:
+            raise InputError(f"column {target!r} is the target, and cannot be the ", Setting(role))
+    ignored |= {source.column(given) for given in (roles.weight, roles.group) if given}
     names = [name for name in source.names if name != target and name not in ignored]
     if not names:
         raise InputError(
@@ -64,6 +75,7 @@ def hints_for(source: Source, roles: Roles, n_rows: int) -> Hints:
     """What the user and the format say of the columns."""
     return Hints(
         categorical={*map(source.column, roles.categorical), *source.declared_text},
+        may_drift=set(map(source.column, roles.may_drift)),
         keep_identifiers=roles.keep_identifiers,
         conventions=source.conventions,
         unnamed=source.unnamed,
@@ -91,7 +103,30 @@ def read_labelled(source: Source, roles: Roles) -> Labelled:
         notice(*message.pieces)
     notice(_account(typed.table))
     notice(f"Target {name!r} has {len(target.classes):,} classes: {listing(target.classes, 12)}.")
-    return Labelled(typed.table, target, source.names, np.flatnonzero(~labelled))
+    n_rows, place = len(typed.table), typed.table.place
+    if roles.weight:
+        weights = _measurements(source, batch, roles.weight, "weight", (NUMBER,))
+        target = attrs.evolve(target, weights=checked_weights(weights, n_rows, place))
+    if roles.group:
+        groups = polars_cells(source.series(batch, source.column(roles.group)))
+        target = attrs.evolve(target, groups=group_codes(groups, n_rows, place))
+    times = _measurements(source, batch, roles.time, "time", (NUMBER, DATE)) if roles.time else None
+    return Labelled(typed.table, target, source.names, np.flatnonzero(~labelled), times)
+
+
+def _measurements(
+    source: Source, batch: Batch, given: str, role: str, kinds: tuple[str, ...]
+) -> Array:
+    """A column that must be of these kinds, and have no gap."""
+    name, hints = source.column(given), Hints(keep_identifiers=True, conventions=source.conventions)
+    with no_notices():
+        table = type_table(source.raw_table(batch, [name]), hints).table
+    if table.schema.features[0].kind not in kinds:
+        wanted = " or ".join(f"{kind}s" for kind in kinds)
+        raise InputError(Setting(role), f" takes a column of {wanted}, which {name!r} is not")
+    if (gaps := np.flatnonzero(np.isnan(table.values[:, 0]))).size:
+        raise InputError(f"{table.place(int(gaps[0]))} has no {role} in {name!r}; fill it in")
+    return np.asarray(table.values[:, 0])
 
 
 def labelled_rows(source: Source, batch: Batch, target: str, labelled: Bools) -> Batch:

@@ -104,5 +104,7 @@ class OutOfFold(NamedTuple):
 class VotesOutOfFold(Protocol):
     """A cover that holds rows out as it grows, which spares the core refitting it on folds."""
 
-    def grow_and_vote(self, data: TrainingData, context: Context) -> tuple[Voter, OutOfFold]:
-        """The voter that ``grow`` gives, and the votes."""
+    def grow_and_vote(
+        self, data: TrainingData, context: Context, n_votes: int
+    ) -> tuple[Voter, OutOfFold]:
+        """The voter that ``grow`` gives, and its votes: on ``n_votes`` rows, if it can."""

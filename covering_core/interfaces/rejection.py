@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import attrs
 import numpy as np
@@ -45,6 +45,15 @@ class Polled:
         return np.asarray(self.weights[np.arange(len(self.labels)), self.labels])
 
 
+class Outlook(NamedTuple):
+    """What a fitted strategy expects of new rows."""
+
+    answered: float
+    """The share that will get a label."""
+    note: str
+    """The same for the user, in whole sentences."""
+
+
 class RejectionStrategy(Part):
     """A way to label uncovered rows, or to abstain."""
 
@@ -74,6 +83,10 @@ class RejectionStrategy(Part):
 
     def evidence(self, x: Floats, state: Any) -> Floats | None:
         """For explanations: input columns by classes, the weights from each column of ``x``."""
+        return None
+
+    def outlook(self, state: Any) -> Outlook | None:
+        """What to tell the user after a fit, if anything."""
         return None
 
 

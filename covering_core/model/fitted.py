@@ -10,9 +10,11 @@ import numpy as np
 from covering_core.data.encoding import Encoded, Encoder
 from covering_core.data.table import Table
 from covering_core.interfaces.part import State
-from covering_core.interfaces.rejection import Polled, Reviewer
+from covering_core.interfaces.rejection import Outlook, Polled, Reviewer
 from covering_core.interfaces.tree import CoverTree
+from covering_core.model.class_weights import ClassWeights, choose
 from covering_core.model.committee import Committee
+from covering_core.model.expectations import Expectations
 from covering_core.parts.contracts import broken, call, checked
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array, Bools, Floats, Ints, require, within
@@ -71,6 +73,21 @@ class Model:
     committee: Committee
     rejection_state: State | None
     origin: Origin
+    class_weights: ClassWeights | None
+    expectations: Expectations
+
+    @property
+    def expected_coverage(self) -> float | None:
+        """The share of rows like the training rows that is covered, if that is known."""
+        promised = self.recipe.cover.target_coverage
+        is_kept = not self.recipe.splitter or self.committee.novelty_limit is not None
+        return promised if promised and is_kept else self.expectations.coverage
+
+    @property
+    def outlook(self) -> Outlook | None:
+        """What the strategy expects of new rows, if it says."""
+        strategy = self.recipe.rejection
+        return call(strategy, strategy.outlook, self.rejection_state)
 
     @cached_property
     def prior(self) -> Floats:
@@ -97,10 +114,12 @@ class Model:
         predictions = np.empty(len(table), labels.dtype)
 
         def predict_block(rows: slice, block: Encoded) -> None:
-            if self._coverage_is_moot:
-                codes = self.committee.classify(block.X)
+            if not self._coverage_is_moot:
+                codes = self._chosen(*self._weigh(block)[:2])
+            elif self.class_weights:
+                codes = choose(self.committee.guess(block.X), self.class_weights)
             else:
-                codes = _heaviest(*self._weigh(block)[:2])
+                codes = self.committee.classify(block.X)
             labels.take(codes, out=predictions[rows], mode="wrap")
 
         self._each_block(table, predict_block, threads)
@@ -117,6 +136,24 @@ class Model:
         self._each_block(table, weigh_block, threads)
         return probabilities
 
+    def votes(self, table: Table, threads: int = 1) -> Floats:
+        """Each row's class probabilities, before the strategy has any say."""
+        votes = np.empty((len(table), len(self.classes)))
+
+        def vote_block(rows: slice, block: Encoded) -> None:
+            committee, alone = self.committee, len(self.committee.members) == 1
+            votes[rows] = committee.guess(block.X) if alone else committee.vote(*block).weights
+
+        self._each_block(table, vote_block, threads)
+        return votes
+
+    def sets(self, table: Table, level: float, threads: int = 1) -> Bools:
+        """Rows by classes: sets that hold the true class that often, and always the label."""
+        least, votes = self.expectations.least_in_set(level), self.votes(table, threads)
+        sets = votes >= least
+        sets[np.arange(len(votes)), choose(votes, self.class_weights)] = True
+        return sets
+
     def decide(self, table: Table, threads: int = 1, *, probabilities: bool = False) -> Verdicts:
         """Each row's class, status, confidence and novelty."""
         n_rows = len(table)
@@ -132,7 +169,7 @@ class Model:
         def decide_block(rows: slice, block: Encoded) -> None:
             weights, status, covered, novelty = self._weigh(block, with_novelty=True)
             out.covered[rows] = covered
-            codes = _heaviest(weights, status)
+            codes = self._chosen(weights, status)
             out.codes[rows], out.status[rows], out.novelty[rows] = codes, status, novelty
             out.confidence[rows] = np.where(
                 codes < 0, np.nan, weights[np.arange(len(codes)), codes]
@@ -161,7 +198,7 @@ class Model:
             weights[uncovered], answered = self.fall_back(block, uncovered)
             status[uncovered] = np.where(answered, FALLBACK, REJECTED)
         if isinstance(strategy, Reviewer) and novelty is not None:
-            labels = weights.argmax(axis=1)
+            labels = choose(weights, self.class_weights)
             rows = Polled(
                 X=block.X, weights=weights, labels=labels, covered=covered, novelty=novelty
             )
@@ -190,6 +227,5 @@ class Model:
         shares[~answered] = self.prior
         return shares, answered
 
-
-def _heaviest(weights: Floats, status: Array) -> Array:
-    return np.where(status == REJECTED, -1, weights.argmax(axis=1))
+    def _chosen(self, weights: Floats, status: Array) -> Array:
+        return np.where(status == REJECTED, -1, choose(weights, self.class_weights))

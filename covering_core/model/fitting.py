@@ -2,23 +2,27 @@
 
 from collections.abc import Callable, Sequence
 
+import attrs
 import numpy as np
 
 from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
+from covering_core.data.profile import Profile
 from covering_core.data.table import Table
 from covering_core.interfaces.part import State
 from covering_core.interfaces.rejection import LearnsOutOfFold
 from covering_core.interfaces.training import Context, TrainingData
 from covering_core.interfaces.voter import Member
+from covering_core.model.class_weights import ClassWeights, choose
 from covering_core.model.committee import Committee
+from covering_core.model.expectations import Expectations, true_shares
 from covering_core.model.fitted import Model, Origin
-from covering_core.model.growing import grow_on_table
+from covering_core.model.growing import FEW_VOTES, grow_on_table
 from covering_core.model.out_of_fold import HeldOut, held_out_votes
 from covering_core.parts.contracts import call, require_declared
 from covering_core.parts.recipe import Recipe
-from covering_core.support.arrays import Array, Floats
-from covering_core.support.errors import InputError
+from covering_core.support.arrays import Array, Floats, even_sample
+from covering_core.support.errors import InputError, OptionError
 from covering_core.support.limits import MAX_ROWS, refuse_past
 from covering_core.support.threads import Progress
 
@@ -35,6 +39,10 @@ def fit_model(
     if len(table) != len(target.codes):
         raise InputError(f"X has {len(table):,} rows, but y has {len(target.codes):,} labels")
     refuse_past(len(table), MAX_ROWS, "rows", "fit on a sample, or with Dask")
+    if target.weights is not None:
+        table, target = _with_weight(table, target, recipe)
+    sizes = np.bincount(target.codes, target.weights, len(target.classes))
+    class_weights = ClassWeights.of(recipe.class_weight, target.classes, sizes)
     context = Context(np.random.default_rng(seed), threads, progress)
     encoder, data, grown = grow_on_table(recipe, table, target, context)
     return assemble_model(
@@ -42,10 +50,24 @@ def fit_model(
         encoder=encoder,
         classes=target.classes,
         origin=Origin(target.name, np.bincount(data.y, minlength=data.n_classes), seed),
+        class_weights=class_weights,
+        profile=Profile.of(table, target.groups, seed),
         partitions=[grown.members],
         data=data,
         held_out=lambda committee: held_out_votes(recipe, table, target, data, grown, context),
     )
+
+
+def _with_weight(table: Table, target: Target, recipe: Recipe) -> tuple[Table, Target]:
+    """The rows that weigh anything. Weights that are all equal are no weights."""
+    if not recipe.cover.takes_weights:
+        raise OptionError(f"the cover {recipe.cover.name!r} cannot use sample weights")
+    weights = np.asarray(target.weights)
+    if not weights.any():
+        raise InputError("every weight is zero, which leaves no row to fit on")
+    if not weights.all():
+        table, target = table.take(np.flatnonzero(weights)), target.take(np.flatnonzero(weights))
+    return table, target if np.ptp(weights[weights > 0]) else attrs.evolve(target, weights=None)
 
 
 def assemble_model(
@@ -54,9 +76,11 @@ def assemble_model(
     encoder: Encoder,
     classes: Array,
     origin: Origin,
+    class_weights: ClassWeights | None = None,
+    profile: Profile | None = None,
     partitions: Sequence[tuple[Member, ...]],
     data: TrainingData,
-    held_out: Callable[[Committee], HeldOut],
+    held_out: Callable[[Committee], HeldOut | None],
     calibration_rows: Floats | None = None,
 ) -> Model:
     """Join grown voters into a committee, and fit the strategy: on one machine and on Dask.
@@ -69,9 +93,18 @@ def assemble_model(
     if calibration_rows is not None and coverage is not None:
         committee = committee.calibrated(calibration_rows, coverage)
     state: State | None
+    votes, expectations = held_out(committee), Expectations(profile=profile)
+    if votes is not None and len(votes.y):
+        rows, some = votes.rows, even_sample(len(votes.y), 5 * FEW_VOTES)
+        shares = true_shares(rows.weights[some], votes.y[some])
+        expectations = Expectations(
+            coverage=float(rows.covered.mean()), true_shares=shares, profile=profile
+        )
     if isinstance(strategy, LearnsOutOfFold):
-        state = call(strategy, strategy.fit_out_of_fold, *held_out(committee))
+        assert votes is not None
+        rows = attrs.evolve(votes.rows, labels=choose(votes.rows.weights, class_weights))
+        state = call(strategy, strategy.fit_out_of_fold, rows, votes.y)
     else:
         state = call(strategy, strategy.fit, data, committee.members)
     require_declared(strategy, "fit", state, strategy.state_class() or type(None))
-    return Model(recipe, encoder, classes, committee, state, origin)
+    return Model(recipe, encoder, classes, committee, state, origin, class_weights, expectations)

@@ -1,5 +1,6 @@
 """Growing a voter on each view of a table."""
 
+import functools
 import threading
 from typing import NamedTuple
 
@@ -20,7 +21,12 @@ from covering_core.parts.contracts import broken, call, checked, require_declare
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array
 from covering_core.support.duplicates import first_copies
+from covering_core.support.errors import OptionError
 from covering_core.support.limits import require_memory
+from covering_core.support.messages import Setting
+
+FEW_VOTES, MANY_VOTES = 2000, 50_000
+"""The out-of-fold votes that are enough for prediction sets, and for a strategy to learn from."""
 
 
 class Grown(NamedTuple):
@@ -28,7 +34,7 @@ class Grown(NamedTuple):
 
     members: tuple[Member, ...]
     out_of_fold: OutOfFold | None = None
-    """The cover's own, if it has such votes, the strategy wants them, and there is one view."""
+    """The cover's own, if it has such votes and there is no splitter."""
 
 
 def grow_on_table(
@@ -48,14 +54,30 @@ def _holds_its_rows(recipe: Recipe) -> bool:
 def encoder_for(recipe: Recipe, table: Table, target: Target, threads: int = 1) -> Encoder:
     """A table's encoder. For a tree of regions, it merges no rows that differ in their labels."""
     for_regions = _holds_its_rows(recipe)
-    encoder = fit_encoder(table, target, recipe.scaling, threads, for_regions=for_regions)
+    if for_regions and (drifting := [c.name for c in table.schema.features if c.may_drift]):
+        raise OptionError(
+            f"the cover {recipe.cover.name!r} fences rows in every column, so it cannot heed ",
+            Setting("may_drift"),
+            f"; leave {drifting[0]!r} out instead",
+        )
+    calibrated = recipe.cover.target_coverage is not None
+    fit = functools.partial(
+        fit_encoder,
+        table,
+        target,
+        recipe.scaling,
+        threads,
+        for_regions=for_regions,
+        calibrated=calibrated,
+    )
+    encoder = fit()
     if not (for_regions and np.isin(encoder.roles, LOOKED_UP).any()):
         return encoder
     copies = first_copies(encoder.encode_all(table, threads).X)
     torn = np.flatnonzero(np.isin(copies, copies[target.codes != target.codes[copies]]))
     if np.array_equal(table.values[torn], table.values[copies[torn]], equal_nan=True):
         return encoder
-    return fit_encoder(table, target, recipe.scaling, threads, for_regions=True, part_values=True)
+    return fit(part_values=True)
 
 
 def training_data(
@@ -70,13 +92,23 @@ def training_data(
     X = encoder.encode_all(table, context.threads).X
     if not _holds_its_rows(recipe):
         hide_own_labels(encoder, table, target, X, context.rng)
-    return TrainingData(X, target.codes, len(target.classes), encoder.sources, encoder.roles)
+    return TrainingData(
+        X,
+        target.codes,
+        len(target.classes),
+        encoder.sources,
+        encoder.roles,
+        weights=target.weights,
+        groups=target.groups,
+        may_drift=np.array([c.may_drift for c in encoder.schema.features])[encoder.sources],
+    )
 
 
 def grow_members(recipe: Recipe, data: TrainingData, context: Context) -> Grown:
     """Grow a voter on each view."""
     views = _views(recipe.splitter, data, context) if recipe.splitter else [View()]
-    with_votes = isinstance(recipe.rejection, LearnsOutOfFold) and not recipe.splitter
+    wanted = MANY_VOTES if isinstance(recipe.rejection, LearnsOutOfFold) else FEW_VOTES
+    n_votes = 0 if recipe.splitter else wanted
     generators = context.rng.spawn(len(views))
     done, stopped = np.zeros(len(views)), threading.Event()
 
@@ -89,7 +121,7 @@ def grow_members(recipe: Recipe, data: TrainingData, context: Context) -> Grown:
 
         own = Context(generators[number], max(1, context.threads // len(views)), progress)
         try:
-            grown = _grow_member(recipe.cover, data, views[number], own, with_votes)
+            grown = _grow_member(recipe.cover, data, views[number], own, n_votes)
         except KeyboardInterrupt:
             stopped.set()
             raise
@@ -124,7 +156,7 @@ def _views(splitter: Splitter, data: TrainingData, context: Context) -> list[Vie
 
 
 def _grow_member(
-    cover: Cover, data: TrainingData, view: View, context: Context, with_votes: bool
+    cover: Cover, data: TrainingData, view: View, context: Context, n_votes: int
 ) -> tuple[Member, OutOfFold | None]:
     columns = np.arange(data.X.shape[1], dtype=np.int32)
     if view.columns is not None:
@@ -133,8 +165,8 @@ def _grow_member(
     if view.rows is not None:
         data = data.with_rows(view.rows)
     votes = None
-    if with_votes and isinstance(cover, VotesOutOfFold):
-        voter, votes = call(cover, cover.grow_and_vote, data, context)
+    if n_votes and isinstance(cover, VotesOutOfFold):
+        voter, votes = call(cover, cover.grow_and_vote, data, context, n_votes)
     else:
         voter = call(cover, cover.grow, data, context)
     require_declared(cover, "grow", voter, cover.state_class())

@@ -1,4 +1,4 @@
-"""How a cover votes on rows that it has not learned from, for strategies that ask."""
+"""How a cover votes on rows that it has not learned from."""
 
 from typing import NamedTuple
 
@@ -8,18 +8,16 @@ import numpy as np
 from covering_core.data.labels import Target
 from covering_core.data.table import Table
 from covering_core.interfaces.capabilities import OutOfFold
-from covering_core.interfaces.rejection import Polled
+from covering_core.interfaces.rejection import LearnsOutOfFold, Polled
 from covering_core.interfaces.training import Context, TrainingData
 from covering_core.interfaces.voter import Vote
 from covering_core.model.committee import Committee
-from covering_core.model.growing import Grown, grow_on_table
+from covering_core.model.growing import MANY_VOTES, Grown, grow_on_table
 from covering_core.parts.contracts import checked, checked_vote
 from covering_core.parts.recipe import Recipe
-from covering_core.support.arrays import Floats, Ints
+from covering_core.support.arrays import Array, Bools, Floats, Ints
 
 _FOLDS = 5
-_ENOUGH_ROWS = 50_000
-"""Once this many rows have a vote, the remaining folds are not fitted."""
 
 
 class HeldOut(NamedTuple):
@@ -38,31 +36,46 @@ class HeldOut(NamedTuple):
 
 def held_out_votes(
     recipe: Recipe, table: Table, target: Target, data: TrainingData, grown: Grown, context: Context
-) -> HeldOut:
-    """The cover's own out-of-fold votes if it gave some, and otherwise those of refits on folds."""
+) -> HeldOut | None:
+    """The cover's own out-of-fold votes; or else, if the strategy asks, those of refits."""
     if grown.out_of_fold is None:
-        rows, vote = _by_refitting(recipe, table, target, context)
+        if not isinstance(recipe.rejection, LearnsOutOfFold):
+            return None
+        folds = data.folds(_FOLDS, context.rng)
+        rows, vote = _by_refitting(recipe, table, target, folds, context)
     else:
         (rows, vote), cover = grown.out_of_fold, recipe.cover
         rows = checked(cover, "out-of-fold rows", rows, "iu", (np.size(rows),), (0, len(table)))
         vote = checked_vote(cover, vote, len(rows), data.n_classes)
         checked(cover, "out-of-fold novelty", vote.novelty, "f", rows.shape)
+    if data.groups is not None and len(rows):
+        wrong = vote.weights.argmax(axis=1) != data.y[rows]
+        kept = context.rng.random(len(rows)) * _design_effect(wrong, data.groups[rows]) < 1
+        rows, vote = rows[kept], Vote._make(np.asarray(each)[kept] for each in vote)
     return HeldOut.of(data.X[rows], vote, data.y[rows])
 
 
-def _by_refitting(recipe: Recipe, table: Table, target: Target, context: Context) -> OutOfFold:
+def _design_effect(wrong: Bools, groups: Ints) -> float:
+    """How many of these rows tell as much as one independent row, since a group errs together."""
+    residuals = wrong - wrong.mean()
+    return float((np.bincount(groups, residuals) ** 2).sum() / max((residuals**2).sum(), 1e-9))
+
+
+def _by_refitting(
+    recipe: Recipe, table: Table, target: Target, folds: Array, context: Context
+) -> OutOfFold:
     """Each refit learns its own encoding, or that would know the rows which it is asked about."""
-    folds, n_classes = context.rng.permutation(len(table)) % _FOLDS, len(target.classes)
+    n_classes = len(target.classes)
     # A bar that ran again for each fold would mislead, but the call still lets Ctrl-C through.
     quiet = attrs.evolve(context, progress=lambda done: context.progress(1.0))
     rows = [np.empty(0, np.intp)]
     votes = [Vote(np.empty((0, n_classes)), np.empty(0, bool), np.empty(0))]
-    for fold in range(min(_FOLDS, len(table)) if len(table) > 1 else 0):
+    for fold in range(folds.max() + 1 if folds.any() else 0):
         train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         encoder, _, grown = grow_on_table(recipe, table.take(train), target.take(train), quiet)
         committee = Committee.of(recipe, [grown.members], n_classes)
         rows.append(test)
         votes.append(committee.vote(*encoder.encode_all(table.take(test), context.threads)))
-        if sum(map(len, rows)) >= _ENOUGH_ROWS:
+        if sum(map(len, rows)) >= MANY_VOTES:
             break
     return OutOfFold(np.concatenate(rows), Vote(*map(np.concatenate, zip(*votes, strict=True))))

@@ -1,6 +1,7 @@
 """The choice of parts for a model."""
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 import attrs
 
@@ -17,6 +18,8 @@ DEFAULT_REJECTION = "nearest-cover"
 DEFAULT_SCALING = "robust"
 SCALINGS = ("robust", "minmax", "max", "none")
 
+ClassWeight = str | Mapping[Any, float] | None
+
 
 @attrs.frozen
 class Recipe:
@@ -26,6 +29,7 @@ class Recipe:
     splitter: Splitter | None
     rejection: RejectionStrategy
     scaling: str
+    class_weight: ClassWeight = None
 
     @classmethod
     def of(
@@ -34,6 +38,7 @@ class Recipe:
         splitter: str | Splitter | None = None,
         rejection: str | RejectionStrategy = DEFAULT_REJECTION,
         scaling: str = DEFAULT_SCALING,
+        class_weight: ClassWeight = None,
     ) -> Self:
         """Resolve parts given by name or as instances."""
         return cls(
@@ -41,6 +46,7 @@ class Recipe:
             None if splitter in (None, "none") else resolve(Splitter, splitter),
             resolve(RejectionStrategy, rejection),
             require_scaling(scaling),
+            class_weight,
         )
 
     @property

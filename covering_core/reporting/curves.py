@@ -1,4 +1,4 @@
-"""An evaluation in one picture: confusion, risk against coverage, and ROC points."""
+"""An evaluation or a comparison in one picture."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
+from sklearn import metrics
 
-from covering_core.evaluation.trials import Trial, pooled
+from covering_core.evaluation.figures import pooled
+from covering_core.evaluation.scores import Scored
+from covering_core.evaluation.trials import Trial
 from covering_core.model.fitted import COVERED, Verdicts
 from covering_core.reporting.canvas import COLOURS, picture, short
 from covering_core.support.arrays import Array, even_sample
@@ -17,17 +20,47 @@ _MOST_NUMBERED, _MOST_NAMED = 12, 40
 
 
 def plot_evaluation(trials: Sequence[Trial], figures: dict[str, Any], path: Path) -> None:
-    """Draw the panels that apply."""
+    """Confusion, risk against coverage, and the curves of the commonest classes."""
     classes, (truth, verdicts) = figures["classes"], pooled(trials)
-    n_panels = 3 if len(classes) == 2 else 2
-    with picture(path, 5.2 * n_panels, 5) as figure:
-        panels = figure.subplots(1, n_panels)
-        _confusion(
-            panels[0], np.array(figures["confusion"]), [short(label, 16) for label in classes]
-        )
-        _risk(panels[1], truth, verdicts)
-        if len(classes) == 2:
-            _roc(panels[2], trials, truth, verdicts, short(classes[1]))
+    scored = Scored.joined([trial.scored for trial in trials])
+    codes = sorted(scored.judged(), key=lambda code: -(truth == code).sum())[: len(COLOURS)]
+    with picture(path, 11, 10) as figure:
+        confusion, risk, roc, precision = figure.subplots(2, 2).ravel()
+        _confusion(confusion, np.array(figures["confusion"]), [short(c, 16) for c in classes])
+        _risk(risk, truth, verdicts)
+        if len(classes) == 2 and codes:
+            _roc_points(roc, trials, truth, verdicts, codes[0])
+        _curves(roc, precision, {short(classes[code]): scored.of_class(code) for code in codes})
+
+
+def plot_comparison(ranked: dict[str, Scored], classes: Sequence[Any], path: Path) -> None:
+    """The curves of the best models, for the rarest class."""
+    first = next(iter(ranked.values()))
+    code = min(first.judged(), key=lambda code: (first.truth == code).sum(), default=None)
+    best = [] if code is None else list(ranked)[: len(COLOURS)]
+    with picture(path, 11, 5.4) as figure:
+        roc, precision = figure.subplots(1, 2)
+        _curves(roc, precision, {name: ranked[name].of_class(code or 0) for name in best})
+        figure.suptitle(f"{short(classes[code or 0])} against the rest")
+
+
+def _curves(roc: Axes, precision: Axes, named: dict[str, tuple[Array, Array]]) -> None:
+    """Each is given as which rows are positive, and their probabilities."""
+    roc.plot([0, 1], [0, 1], color="grey", linewidth=0.7)
+    for (name, rows), colour in zip(named.items(), COLOURS, strict=False):
+        false, true, _ = metrics.roc_curve(*rows)
+        roc.plot(false, true, color=colour, label=f"{name} ({metrics.auc(false, true):.3f})")
+        right, found, _ = metrics.precision_recall_curve(*rows)
+        label = f"{name} ({metrics.average_precision_score(*rows):.3f})"
+        precision.plot(found, right, color=colour, drawstyle="steps-post", label=label)
+    roc.set(title="ROC, with its area", xlabel="1 - specificity", ylabel="sensitivity")
+    precision.set(title="Precision and recall, with the area", xlabel="recall", ylabel="precision")
+    for axes in roc, precision:
+        axes.set(xlim=(0, 1), ylim=(0, 1.03))
+        if named:
+            axes.legend(
+                frameon=False, loc="lower right" if axes is roc else "lower left", fontsize=8
+            )
 
 
 def _confusion(axes: Axes, counts: Array, names: list[str]) -> None:
@@ -86,17 +119,16 @@ def _risk(axes: Axes, truth: Array, verdicts: Verdicts) -> None:
     axes.legend(frameon=False)
 
 
-def _roc(
-    axes: Axes, trials: Sequence[Trial], truth: Array, verdicts: Verdicts, positive: str
+def _roc_points(
+    axes: Axes, trials: Sequence[Trial], truth: Array, verdicts: Verdicts, positive: int
 ) -> None:
     def points(codes: Array) -> tuple[Array, Array]:
         """A row with no label is missed, whichever its class."""
         right = [
             (codes[..., truth == c] == c).sum(axis=-1) / max((truth == c).sum(), 1) for c in (0, 1)
         ]
-        return 1 - right[0], right[1]
+        return 1 - right[1 - positive], right[positive]
 
-    axes.plot([0, 1], [0, 1], color="grey", linewidth=0.7)
     alone = np.where(verdicts.status == COVERED, verdicts.codes, -1)
     votes = [trial.member_votes for trial in trials if trial.member_votes is not None]
     members = (
@@ -106,7 +138,7 @@ def _roc(
         [("without", alone, "s"), ("with", verdicts.codes, "o")]
     ):
         style: dict[str, Any] = {
-            "color": COLOURS[1 - at],
+            "color": COLOURS[1 + at],
             "marker": marker,
             "linestyle": "",
             "clip_on": False,
@@ -119,11 +151,3 @@ def _roc(
                 **style,
             )
         axes.plot(*points(codes), markersize=11, label=f"model, {name} the strategy", **style)
-    axes.set(
-        title=f"ROC points for {positive}",
-        xlabel="1 - specificity",
-        ylabel="sensitivity",
-        xlim=(0, 1),
-        ylim=(0, 1.03),
-    )
-    axes.legend(frameon=False, loc="lower left", fontsize=8)

@@ -30,6 +30,8 @@ def _from_format_1(content: Content) -> Content:
     content["novelty_limit"] = content.pop("reach")
     content["origin"]["skipped_rows"] = np.array(content["origin"]["skipped_rows"], np.int64)
     content["encoder"] = _one_hot_encoder(content.pop("schema"))
+    content["class_weights"] = None
+    content["expectations"] = dict.fromkeys(("coverage", "true_shares", "profile"))
     return content
 
 
@@ -46,6 +48,7 @@ def _one_hot_encoder(old: Content) -> Content:
                 "kind": "category" if known else "number",
                 "categories": known,
                 "day_first": None,
+                "may_drift": False,
             }
             for name, known in pairs
         ],
@@ -60,6 +63,7 @@ def _one_hot_encoder(old: Content) -> Content:
         "anomalous": np.array(
             [at == size for size in sizes if size for at in range(size + 1)], bool
         ),
+        "anomalous_gaps": np.zeros(len(pairs), bool),
         "sources": sources,
         "roles": np.where(sizes, Role.INDICATOR, Role.NUMBER).astype(np.int32)[sources],
         "details": (np.arange(len(sources)) - np.searchsorted(sources, sources)).astype(np.int32),

@@ -11,7 +11,9 @@ from covering_core.data.labels import StoredClasses
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.part import Part, State
 from covering_core.interfaces.voter import Member
+from covering_core.model.class_weights import ClassWeights
 from covering_core.model.committee import Committee
+from covering_core.model.expectations import Expectations
 from covering_core.model.fitted import Model, Origin
 from covering_core.parts.options import build_part, options_of
 from covering_core.parts.recipe import Recipe
@@ -55,6 +57,8 @@ class _StoredModel:
     novelty_limit: float | None
     members: tuple[_StoredMember, ...]
     rejection_state: _StoredState | None
+    class_weights: ClassWeights | None
+    expectations: Expectations
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -78,6 +82,8 @@ def save_model(model: Model, path: Path) -> None:
                 for member in model.committee.members
             ),
             None if state is None else _StoredState(state.state_version, state),
+            model.class_weights,
+            model.expectations,
         )
         content = fields.flatten(stored, "model", arrays)
         # A file that could not be opened again must not replace one that can.
@@ -152,7 +158,13 @@ def _restore(content: Any) -> Model:
     learned = (
         _restore_state(recipe.rejection, state, encoder.width, len(classes)) if state else None
     )
-    return Model(recipe, encoder, classes, committee, learned, stored.origin)
+    stored.expectations.validate(len(encoder.names))
+    if weights := stored.class_weights:
+        weights.validate(len(classes))
+        recipe = attrs.evolve(recipe, class_weight=weights.as_given(classes))
+    return Model(
+        recipe, encoder, classes, committee, learned, stored.origin, weights, stored.expectations
+    )
 
 
 def _restore_committee(stored: _StoredModel, cover: Cover, n_classes: int) -> Committee:

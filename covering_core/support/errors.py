@@ -35,4 +35,4 @@ class ModelFileError(CoveringError):
 
 
 class DataWarning(UserWarning):
-    """Some of the data was left out."""
+    """Some of the data was left out, or is too little for what was asked."""

@@ -57,3 +57,8 @@ def listing(names: Iterable[object], most: int = 30) -> str:
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def rounded(value: float) -> str:
+    """A number for reading, not for testing against."""
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"

@@ -1,5 +1,6 @@
 """The business suite: its splits, its scores, and the peers, whose fits are kept between runs."""
 
+import functools
 import pickle
 import time
 from pathlib import Path
@@ -44,6 +45,7 @@ class Split(NamedTuple):
     truth: np.ndarray
 
 
+@functools.lru_cache(2)
 def read_table(folder, name):
     """A frame with its text columns marked as categories, and its labels."""
     frame = pd.read_csv(

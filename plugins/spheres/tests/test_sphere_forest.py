@@ -144,7 +144,7 @@ def training_data(X, y):
 def test_out_of_bag_votes_resemble_those_on_new_rows():
     X, y = make_classification(6000, 12, n_informative=6, flip_y=0.2, random_state=0)
     data, cover = training_data(X[:3000], y[:3000]), SphereForest(coverage=0.9)
-    forest, (rows, held_out) = cover.grow_and_vote(data, Context(np.random.default_rng(0)))
+    forest, (rows, held_out) = cover.grow_and_vote(data, Context(np.random.default_rng(0)), 0)
     new = forest.vote(X[3000:])
     assert len(set(rows)) == len(rows) >= tuning.NOVELTY_ROWS
     assert held_out.weights.sum(axis=1) == pytest.approx(1)
@@ -161,7 +161,7 @@ def test_out_of_bag_votes_resemble_those_on_new_rows():
 def test_out_of_bag_votes_are_finite_on_few_rows_or_trees(n_rows, trees):
     rng = np.random.default_rng(0)
     data = training_data(rng.normal(size=(n_rows, 2)), np.arange(n_rows) % 2)
-    _, (rows, vote) = SphereForest(trees=trees).grow_and_vote(data, Context(rng))
+    _, (rows, vote) = SphereForest(trees=trees).grow_and_vote(data, Context(rng), 0)
     assert all(len(each) == len(rows) and np.isfinite(each).all() for each in vote)
 
 

@@ -32,14 +32,21 @@ class SphereForest(Cover):
         return self.coverage
 
     def grow(self, data: TrainingData, context: Context) -> "Forest":
-        return self.grow_and_vote(data, context)[0]
+        return self.grow_and_vote(data, context, 0)[0]
 
-    def grow_and_vote(self, data: TrainingData, context: Context) -> tuple["Forest", OutOfFold]:
+    def grow_and_vote(
+        self, data: TrainingData, context: Context, n_votes: int
+    ) -> tuple["Forest", OutOfFold]:
         """The forest, and its out-of-bag votes on the calibration rows."""
         from covering_spheres.forest.fitting import fit_forest
 
         return fit_forest(
-            data, context, n_trees=self.trees, max_rows=self.tree_rows, coverage=self.coverage
+            data,
+            context,
+            n_trees=self.trees,
+            max_rows=self.tree_rows,
+            coverage=self.coverage,
+            n_votes=n_votes,
         )
 
     def state_class(self) -> type["Forest"]:

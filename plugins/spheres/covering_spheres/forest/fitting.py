@@ -64,7 +64,13 @@ def bag(
 
 
 def fit_forest(
-    data: TrainingData, context: Context, *, n_trees: int | None, max_rows: int, coverage: float
+    data: TrainingData,
+    context: Context,
+    *,
+    n_trees: int | None,
+    max_rows: int,
+    coverage: float,
+    n_votes: int,
 ) -> tuple[Forest, OutOfFold]:
     """The forest, and its out-of-bag votes."""
     units = Units.of(data.X)
@@ -78,7 +84,7 @@ def fit_forest(
     rows = np.flatnonzero(places[firsts] >= 0)
     rows = context.rng.choice(rows, min(len(rows), 2 * len(bagged.rows)), replace=False)
     novelty, out_of_fold = calibrate_novelty(
-        data, units, rows, bagged.probabilities[places[firsts[rows]]], coverage, context
+        data, units, rows, bagged.probabilities[places[firsts[rows]]], coverage, context, n_votes
     )
     forest = Forest(
         trees=bagged.trees,

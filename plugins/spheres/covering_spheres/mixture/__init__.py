@@ -28,15 +28,15 @@ class Spheres(Cover):
         return self.coverage
 
     def grow(self, data: TrainingData, context: Context) -> "Mixture":
-        from covering_spheres.mixture.weighing import fit_mixture
+        return self.grow_and_vote(data, context, 0)[0]
 
-        return fit_mixture(data, self.coverage, context)[0]
-
-    def grow_and_vote(self, data: TrainingData, context: Context) -> tuple["Mixture", OutOfFold]:
+    def grow_and_vote(
+        self, data: TrainingData, context: Context, n_votes: int
+    ) -> tuple["Mixture", OutOfFold]:
         """The mixture, and its votes on rows that it held out."""
         from covering_spheres.mixture.weighing import fit_mixture
 
-        return fit_mixture(data, self.coverage, context)
+        return fit_mixture(data, self.coverage, context, n_votes)
 
     def state_class(self) -> type["Mixture"]:
         from covering_spheres.mixture.mixed import Mixture

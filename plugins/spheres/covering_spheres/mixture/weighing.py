@@ -31,13 +31,15 @@ class _Weighed(NamedTuple):
     gains: Floats
 
 
-def fit_mixture(data: TrainingData, coverage: float, context: Context) -> tuple[Mixture, OutOfFold]:
+def fit_mixture(
+    data: TrainingData, coverage: float, context: Context, n_votes: int
+) -> tuple[Mixture, OutOfFold]:
     """The mixture, and its votes on rows that it held out."""
     firsts, units = first_copies(data.X, context.threads), Units.of(data.X)
     data = with_copies_grouped(data, firsts)
     parts = _fit_parts(data, units, context)
     novelty, out_of_fold = calibrate_novelty(
-        data, units, parts.rows, parts.probabilities, coverage, context
+        data, units, parts.rows, parts.probabilities, coverage, context, n_votes
     )
     mixture = Mixture(
         boosted=parts.boosted,

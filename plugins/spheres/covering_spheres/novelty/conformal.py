@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covering_core import Array, Context, Floats, Ints, OutOfFold, TrainingData, Vote, first_copies
+from covering_core import (
+    Array,
+    Context,
+    Floats,
+    Ints,
+    OutOfFold,
+    TrainingData,
+    Vote,
+    even_sample,
+    first_copies,
+)
 from covering_spheres import tuning
 from covering_spheres.neighbours import rows_to_index
 from covering_spheres.novelty.envelope import Envelope, beyond_one, envelopes
@@ -21,6 +31,12 @@ class _Built(NamedTuple):
     """The training rows that it has balls around."""
     own_balls: tuple[Ints, Ints]
 
+    def balls_of(self, rows: Array, n_rows: int) -> tuple[Ints, Ints]:
+        """The balls that these training rows are in, or -1. Without them, a row is as if new."""
+        balls = np.full((2, n_rows), -1, np.int32)
+        balls[:, self.chosen] = self.own_balls
+        return balls[0, rows], balls[1, rows]
+
 
 def calibrate_novelty(
     data: TrainingData,
@@ -29,11 +45,19 @@ def calibrate_novelty(
     probabilities: Floats,
     coverage: float,
     context: Context,
+    n_votes: int,
 ) -> tuple[Novelty, OutOfFold]:
     """Novelty, and how it was for some of ``rows``: a fair sample, with held-out votes."""
     built, places, measures = _cross_fit(data, units, rows, context)
     confidences = np.full(len(data.X), np.nan, np.float32)
     confidences[rows] = probabilities.max(axis=1)
+    spare = np.setdiff1d(np.arange(len(rows)), places, assume_unique=True)
+    spare = (
+        spare[even_sample(len(spare), n_votes - len(places))]
+        if n_votes > len(places)
+        else spare[:0]
+    )
+    more_rows, more_probabilities = rows[spare], probabilities[spare]
     rows, probabilities = rows[places], probabilities[places]
     # The votes on so few rows say nothing of the votes to come, so all count as equally doubtful.
     confidence = probabilities.max(axis=1) * (len(data.X) >= tuning.MIN_ROWS_TO_HOLD_OUT)
@@ -54,6 +78,12 @@ def calibrate_novelty(
         thresholds=thresholds,
         envelope=envelope,
     )
+    if spare.size:
+        more = novelty.of_rows(
+            data.X[more_rows], more_probabilities, built.balls_of(more_rows, len(data.X))
+        )
+        rows, found = np.append(rows, more_rows), np.append(found, more)
+        probabilities = np.vstack([probabilities, more_probabilities])
     return novelty, OutOfFold(rows, Vote(probabilities, found <= 1, found))
 
 
@@ -161,12 +191,9 @@ def _rare_thresholds(
     """
     sizes, thresholds = np.bincount(data.y, minlength=data.n_classes), np.zeros(data.n_classes)
     is_rare = (sizes < tuning.RARE_SHARE * sizes.max()) & (sizes >= 2 * tuning.BALL_ROWS)
-    places = np.flatnonzero(is_rare[data.y[built.chosen]])
-    if places.size:
-        rows, own_balls = (
-            built.chosen[places],
-            (built.own_balls[0][places], built.own_balls[1][places]),
-        )
+    rows = built.chosen[is_rare[data.y[built.chosen]]]
+    if rows.size:
+        own_balls = built.balls_of(rows, len(data.X))
         measures = built.reference.measure(units.convert(data.X[rows]), own_balls)
         known = confidences[rows][~np.isnan(confidences[rows])]
         usual = np.median(known) if known.size else 0.5

@@ -20,6 +20,7 @@ from covering_spheres.novelty.prototypes import Prototypes
 from covering_spheres.simd import LANES, broadcast, load, store, vectors_for
 
 f32 = np.float32
+OwnBalls = tuple[Ints, Ints] | tuple[None, None]
 
 
 class Measures(NamedTuple):
@@ -83,9 +84,7 @@ class Reference:
         )
         return reference, (built[0][1], built[-1][1])
 
-    def measure(
-        self, Z: Array, own_balls: tuple[Ints, Ints] | tuple[None, None] = (None, None)
-    ) -> Measures:
+    def measure(self, Z: Array, own_balls: OwnBalls = (None, None)) -> Measures:
         """A row that is in the reference is measured as new by passing over its ``own_balls``."""
         ranks, rarity = self.marginals.measure(Z)
         distance, labels = self.balls.distances(_softened(Z, self.in_distances), own_balls[0])

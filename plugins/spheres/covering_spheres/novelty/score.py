@@ -8,7 +8,7 @@ import numpy as np
 from covering_core import Array, Floats, require, within
 from covering_spheres import tuning
 from covering_spheres.novelty.envelope import Envelope, beyond_one
-from covering_spheres.novelty.reference import Measures, Reference
+from covering_spheres.novelty.reference import Measures, OwnBalls, Reference
 from covering_spheres.units import Units
 
 _KNOT_SHARES = 1 - 0.01 ** np.linspace(0, 1, 24)
@@ -89,9 +89,11 @@ class Novelty:
     """By class. A rare class's is higher, or all its rows would be strange."""
     envelope: Envelope
 
-    def of_rows(self, X: Floats, probabilities: Floats) -> Floats:
+    def of_rows(
+        self, X: Floats, probabilities: Floats, own_balls: OwnBalls = (None, None)
+    ) -> Floats:
         Z = self.units.convert(X)
-        measures = self.reference.measure(Z)
+        measures = self.reference.measure(Z, own_balls)
         scores = self.scales.score(measures, probabilities.max(axis=1))
         thresholds = thresholds_for(self.thresholds, measures, probabilities.argmax(axis=1))
         return beyond_one(scores / thresholds, self.envelope.excess(Z))

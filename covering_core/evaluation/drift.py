@@ -1,0 +1,136 @@
+"""Whether new rows are like the training rows, and which columns are not. It needs no labels."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from covering_core.data.profile import Profile
+from covering_core.data.schema import CATEGORY, NUMBER, Column
+from covering_core.data.table import Table
+from covering_core.evaluation.shifts import chance_of, widest_gap
+from covering_core.model.fitted import Model
+from covering_core.support.arrays import Array, Floats
+from covering_core.support.errors import InputError, OptionError
+from covering_core.support.messages import rounded
+
+_FALSE_ALARMS = 0.04
+"""The most that the chance may be of naming any column, when none has moved."""
+
+
+@attrs.frozen
+class ColumnDrift:
+    """One column of the new rows, against training."""
+
+    name: str
+    shifted: bool
+    """Whether it differs by more than chance."""
+    size: float
+    """The greatest difference in the share of rows that are in some range, or have some values."""
+    note: str
+    """That difference in words, in the column's own units."""
+
+
+@attrs.frozen(kw_only=True)
+class Drift:
+    """Print it, or call ``to_json``."""
+
+    rows: int
+    coverage: float
+    expected_coverage: float | None
+    columns: tuple[ColumnDrift, ...]
+    """Most shifted first. Columns that may drift are left out."""
+
+    def __str__(self) -> str:
+        moved = [f"  {each.name} {each.note}." for each in self.columns if each.shifted]
+        count = f"{len(moved):,} of {len(self.columns):,} columns"
+        heading = f"{count} moved:" if moved else "No column moved by more than chance."
+        covered = round(self.coverage * self.rows)
+        return "\n".join(
+            [coverage_line(covered, self.rows, self.expected_coverage), heading, *moved]
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return attrs.asdict(self) | {"columns": list(map(attrs.asdict, self.columns))}
+
+
+def coverage_line(covered: int, rows: int, expected: float | None) -> str:
+    """How many rows were covered, against how many should have been."""
+    line = f"Covered {covered:,} of {rows:,} rows" + (f" ({covered / rows:.1%})" if rows else "")
+    if expected is None or not rows:
+        return f"{line}."
+    return f"{line}; expected about {expected * rows:,.0f} ({expected:.0%})."
+
+
+def measure_drift(model: Model, tables: Iterable[Table], threads: int = 1) -> Drift:
+    """Compare rows with the model's training rows, holding one table of them at a time."""
+    known, features = model.expectations.profile, model.encoder.schema.features
+    if known is None:
+        raise OptionError("this model was saved with no profile of its columns; fit it anew")
+    new, covered = Profile.empty(known.edges), 0
+    for table in tables:
+        covered += int(model.decide(table, threads).covered.sum())
+        new = new.adding(table.values)
+    if not new.rows:
+        raise InputError("there are no rows to compare with training")
+    watched = [at for at, column in enumerate(features) if not column.may_drift]
+    columns = [_compare(features[at], at, (known, new), len(watched)) for at in watched]
+    return Drift(
+        rows=new.rows,
+        coverage=covered / new.rows,
+        expected_coverage=model.expected_coverage,
+        columns=tuple(sorted(columns, key=lambda each: (not each.shifted, -each.size))),
+    )
+
+
+def _compare(column: Column, at: int, both: tuple[Profile, Profile], n_columns: int) -> ColumnDrift:
+    """Time passes, so a date is watched only for its gaps."""
+    edges, counts = both[0].bins(at)[0], np.array([each.bins(at)[1] for each in both])
+    if column.kind not in (NUMBER, CATEGORY):
+        counts = counts.sum(axis=1, keepdims=True)
+    elif column.kind == CATEGORY:
+        counts = np.column_stack([counts[:, 1::2], counts[:, ::2].sum(axis=1)])
+    gaps = np.array([each.gaps[at] for each in both])
+    shifted = chance_of(counts, gaps, ordered=column.kind == NUMBER) < _FALSE_ALARMS / n_columns
+    missing = gaps / np.maximum([each.rows for each in both], 1)
+    findings = [("is missing", missing)]
+    if column.kind == CATEGORY:
+        findings.append(_values_moved(column, edges, counts, both))
+    elif column.kind == NUMBER and counts.any(axis=1).all():
+        findings.append(_range_moved(edges, counts))
+    what, (old, new) = max(findings, key=lambda finding: np.ptp(finding[1]))
+    of = "its values" if column.kind == NUMBER and what != "is missing" and gaps.any() else "rows"
+    note = f"{what} in {new:.1%} of {of}, against {old:.1%} in training"
+    if column.kind == NUMBER and what != "is missing":
+        before, after = np.array([each.sums[at] for each in both]) / counts.sum(axis=1)
+        note += f"; its mean went from {rounded(before)} to {rounded(after)}"
+    return ColumnDrift(column.name, bool(shifted), float(abs(new - old)), note)
+
+
+def _values_moved(
+    column: Column, edges: Floats, counts: Array, both: tuple[Profile, Profile]
+) -> tuple[str, Floats]:
+    """The few values that gained the most rows, or the one that lost more."""
+    shares = counts / np.maximum([[each.rows] for each in both], 1)
+    gains = shares[1] - shares[0]
+    order = np.argsort(-gains, kind="stable")[:3]
+    chosen = order[gains[order] >= gains.max() / 3] if gains.max() > 0 else order[:1]
+    if -gains.min() > 1.01 * gains[chosen].sum():
+        chosen = gains.argmin()[None]
+    names = [*(column.categories[int(code)] for code in edges), "a rare or new value"]
+    return f"is {' or '.join(names[at] for at in chosen)}", shares[:, chosen].sum(axis=1)
+
+
+def _range_moved(edges: Floats, counts: Array) -> tuple[str, Floats]:
+    """Even bins lie between the edges, and odd ones are the edges themselves."""
+    first, last = widest_gap(counts)
+    shares = counts[:, first : last + 1].sum(axis=1) / counts.sum(axis=1)
+    if first == last and first % 2:
+        return f"is {rounded(edges[first // 2])}", shares
+    bounds = []
+    if first > 0:
+        bounds.append(f"{'at least' if first % 2 else 'above'} {rounded(edges[(first - 1) // 2])}")
+    if last < 2 * len(edges):
+        bounds.append(f"{'at most' if last % 2 else 'below'} {rounded(edges[last // 2])}")
+    return f"is {' and '.join(bounds) or 'filled'}", shares

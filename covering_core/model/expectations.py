@@ -1,0 +1,47 @@
+"""What a model expects of new rows."""
+
+import math
+
+import attrs
+import numpy as np
+
+from covering_core.data.profile import Profile
+from covering_core.support.arrays import Array, Floats, require, within
+from covering_core.support.errors import OptionError
+from covering_core.support.messages import Setting
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Expectations:
+    """Each is None where the fit had no way to know it."""
+
+    coverage: float | None = None
+    """The share of held-out rows that were covered."""
+    true_shares: Array | None = None
+    """The probability that held-out rows gave their true class, ascending."""
+    profile: Profile | None = None
+
+    def least_in_set(self, level: float) -> float:
+        """The probability that a new row's true class reaches that often, by split conformal."""
+        if not 0 < level < 1:
+            raise OptionError(f"the level of a set is between 0 and 1, such as 0.9, not {level}")
+        if self.true_shares is None:
+            raise OptionError(
+                "sets need votes on held-out rows, and this model has none; fit it anew with the "
+                "default cover and no splitter, or with ",
+                Setting("rejection", "error-budget"),
+            )
+        rank = math.floor((len(self.true_shares) + 1) * (1 - level))
+        return float(self.true_shares[rank - 1]) * (1 - 1e-6) if rank else 0.0
+
+    def validate(self, n_features: int) -> None:
+        require(0 <= (self.coverage or 0) <= 1, "a coverage from 0 to 1")
+        if (shares := self.true_shares) is not None:
+            require(shares.ndim == 1 and within(shares, 0, 1.001), "shares from 0 to 1")
+        if self.profile is not None:
+            self.profile.validate(n_features)
+
+
+def true_shares(probabilities: Floats, y: Array) -> Array:
+    """Each row's probability of its true class, ascending."""
+    return np.sort(probabilities[np.arange(len(y)), y].astype(np.float32))
