@@ -42,3 +42,21 @@ def test_links_lead_somewhere():
         for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     ]
     assert [link for link in links if not link.exists()] == []
+
+
+def test_the_second_chapter_says_what_happens(covering, tmp_path):
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    runs = [
+        covering(*shlex.split(line)[1:])
+        for line in "".join(blocks("docs/tutorial-2.md", "sh")).splitlines()
+    ]
+    output = "".join(run.stdout + run.stderr for run in runs)
+    assert re.search(r"With at most 2% errors, it expects to answer [78]\d", output)
+    assert re.search(
+        r"2 of 5 columns moved:\n  income .*\n  purpose is a rare or new value", output
+    )
+
+
+def test_the_page_on_decisions_runs(capsys):
+    exec("".join(blocks("docs/decisions.md", "python")), {})
+    assert "rejected" in capsys.readouterr().out

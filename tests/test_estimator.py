@@ -21,12 +21,26 @@ PETS = {
 KINDS = ["cat"] * 3 + ["dog"] * 3
 
 
+def expected_failures(estimator):
+    """Weights are not repeated rows, as in scikit-learn's own forests; some covers refuse them."""
+    checks = ["sample_weight_equivalence_on_dense_data", "sample_weight_equivalence_on_sparse_data"]
+    if estimator.cover in ("hsc", "rhc"):
+        kinds = ("pandas_series", "not_an_array", "list", "shape", "not_overwritten")
+        checks += [
+            *(f"sample_weights_{kind}" for kind in kinds),
+            "classifiers_one_label_sample_weights",
+        ]
+    return dict.fromkeys((f"check_{name}" for name in checks), "weights")
+
+
 @parametrize_with_checks(
     [
         CoveringClassifier(),
+        CoveringClassifier("sphere-forest"),
         CoveringClassifier("rhc"),
         CoveringClassifier("hsc", "hsc-ensemble", "lbbr"),
-    ]
+    ],
+    expected_failed_checks=expected_failures,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

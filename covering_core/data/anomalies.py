@@ -16,6 +16,8 @@ MOST_INDICATORS = 8
 _RARELY_NEW = 0.005
 """The share of rows that one column of many values may cost, or all gaps together."""
 _ALL_TEXT = 0.01
+_COSTS = np.array([0, 1, 1 / 4, 1 / 12, 0])
+"""Of a row whose value so many share. Two and three count, or small tables would pass by luck."""
 _FEWEST_ROWS = 20
 """Fewer rows can calibrate no coverage."""
 
@@ -28,12 +30,11 @@ def anomalous_entries(
     is_limited, flags, costs = calibrated and n_rows >= _FEWEST_ROWS, {}, {}
     for at, own in codes.items():
         rows = np.bincount(own, minlength=len(features[at].categories) + 1)
-        holders = rows if target.groups is None else _groups_holding(own, target.groups, len(rows))
+        holders = holders_of(own, rows, target.groups)
         lonely = rows[holders == 1].sum()
         is_closed = np.count_nonzero(rows) <= MOST_INDICATORS or lonely < _RARELY_NEW * n_rows
         flags[at] = (rows == 0) & (is_closed and not features[at].may_drift)
-        # Values seen twice count a little, or a small table's columns would pass by luck.
-        costs[at] = (lonely + rows[holders == 2].sum() / 8) * flags[at].any()
+        costs[at] = (rows * _COSTS.take(holders, mode="clip")).sum() * flags[at].any()
     cheapest = sorted(costs, key=costs.__getitem__)
     for at, total in zip(cheapest, np.cumsum([costs[at] for at in cheapest]), strict=True):
         flags[at] &= not is_limited or total <= max(_ALL_TEXT * n_rows, 1)
@@ -48,5 +49,9 @@ def anomalous_gaps(table: Table, gaps: Array, target: Target, *, calibrated: boo
     return np.asarray((gaps == 0) & steady & (calibrated and seldom_new))
 
 
-def _groups_holding(codes: Array, groups: Array, size: int) -> Array:
-    return np.bincount(np.unique(groups.astype(np.int64) * size + codes) % size, minlength=size)
+def holders_of(codes: Array, rows: Array, groups: Array | None) -> Array:
+    """For each value, which so many ``rows`` have, the number of groups that have it."""
+    if groups is None:
+        return rows
+    pairs = np.unique(groups.astype(np.int64) * len(rows) + codes)
+    return np.bincount(pairs % len(rows), minlength=len(rows))

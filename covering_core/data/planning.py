@@ -6,7 +6,12 @@ import numpy as np
 
 from covering_core.data import class_rates
 from covering_core.data import encoding_kernels as kernels
-from covering_core.data.anomalies import MOST_INDICATORS, anomalous_entries, anomalous_gaps
+from covering_core.data.anomalies import (
+    MOST_INDICATORS,
+    anomalous_entries,
+    anomalous_gaps,
+    holders_of,
+)
 from covering_core.data.dates import DAY
 from covering_core.data.encoding import Encoder, infinity_in
 from covering_core.data.labels import Target
@@ -193,6 +198,8 @@ def _plan_text(
     # Ranks, unlike counts, differ for every value. Unseen values come below the rarest.
     ranks = np.zeros(len(rows))
     ranks[seen[np.argsort(rows[seen], kind="stable")]] = np.arange(1, len(seen) + 1) / len(seen)
+    if not part_values:  # a new row with a value of its own will have an unseen one
+        ranks[holders_of(codes, rows, target.groups) == 1] = 0
     bands = np.minimum(np.log2(np.maximum(rows, 1)).astype(np.intp), _FREQUENCY_BANDS - 1)
     planned, frequency_tells = [], False
     for number, classes in enumerate(class_rates.class_sets(len(target.classes))):

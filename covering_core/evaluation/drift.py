@@ -15,7 +15,7 @@ from covering_core.support.arrays import Array, Floats
 from covering_core.support.errors import InputError, OptionError
 from covering_core.support.messages import rounded
 
-_FALSE_ALARMS = 0.04
+_FALSE_ALARMS = 0.03
 """The most that the chance may be of naming any column, when none has moved."""
 
 

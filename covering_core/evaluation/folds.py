@@ -35,7 +35,7 @@ def forward_folds(times: Array, groups: Array | None, folds: int) -> list[Fold]:
     Rows of one time stay together, and a group that was trained on is not tested.
     """
     cuts = np.sort(times)[len(times) * (folds + np.arange(folds)) // (2 * folds)]
-    later = times[times > times.min()]
+    later = times[times > times.min()].astype(np.float64)
     starts = np.unique(np.maximum(cuts, later.min(initial=np.inf)))
     found = []
     for start, end in zip(starts, [*starts[1:], np.inf], strict=True):

@@ -51,12 +51,12 @@ WHITENING_RIDGE, MIN_RANK_DEVIATION = 0.02, 0.01
 
 # Novelty: the score
 
-DISTANCE_SHARE, DOUBT_SHARE, DISCORD_SHARE = 0.62, 0.3, 0.08
-"""The blend that best finds an unseen class. Such rows often fall where the vote is split."""
-LEAST_DOUBT = 0.05
+DOUBT_SHARE = 0.55
+"""The rest of the blend is distance. An unseen class often falls where the vote is split."""
+LEAST_BOOSTED_DOUBT, LEAST_BAGGED_DOUBT = 0.001, 0.05
 """Less is no doubt: so near 1, a vote's confidence depends on how many trees cast it."""
-MOST_DOUBT = 5.0
-"""Caps the vote's part, so that it cannot make a familiar row strange by itself."""
+MOST_DOUBT = 0.25
+"""More is no stranger, or where classes overlap, the rows on their border would be uncovered."""
 RARITY_HANDICAP, DISCORD_HANDICAP = 2.0, 1.3
 """A spoiled row is far out on these, so they can do with a small share of the false alarms."""
 TAIL_WEIGHT = 4.0

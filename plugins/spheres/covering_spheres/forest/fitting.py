@@ -24,7 +24,7 @@ from covering_spheres.forest.balls import BROAD, COLUMN_MASK
 from covering_spheres.forest.calibration import Blend
 from covering_spheres.forest.voter import Forest
 from covering_spheres.neighbours import NeighbourIndex, rows_to_index
-from covering_spheres.novelty.conformal import calibrate_novelty
+from covering_spheres.novelty.conformal import HeldOutVotes, calibrate_novelty
 from covering_spheres.units import Units
 
 
@@ -83,9 +83,9 @@ def fit_forest(
     places[bagged.rows] = np.arange(len(bagged.rows))
     rows = np.flatnonzero(places[firsts] >= 0)
     rows = context.rng.choice(rows, min(len(rows), 2 * len(bagged.rows)), replace=False)
-    novelty, out_of_fold = calibrate_novelty(
-        data, units, rows, bagged.probabilities[places[firsts[rows]]], coverage, context, n_votes
-    )
+    probabilities = bagged.probabilities[places[firsts[rows]]]
+    votes = HeldOutVotes(rows, probabilities, tuning.LEAST_BAGGED_DOUBT)
+    novelty, out_of_fold = calibrate_novelty(data, units, votes, coverage, context, n_votes)
     forest = Forest(
         trees=bagged.trees,
         neighbour_weight=weight,

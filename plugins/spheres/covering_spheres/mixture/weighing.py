@@ -14,7 +14,7 @@ from covering_spheres.forest.bagged import BaggedTrees
 from covering_spheres.forest.fitting import Bagged, bag
 from covering_spheres.mixture.mixed import Mixture, mixed
 from covering_spheres.mixture.summary import Summary
-from covering_spheres.novelty.conformal import calibrate_novelty
+from covering_spheres.novelty.conformal import HeldOutVotes, calibrate_novelty
 from covering_spheres.units import Units
 
 _WEIGHTS = np.linspace(0, 1, 11)
@@ -38,9 +38,9 @@ def fit_mixture(
     firsts, units = first_copies(data.X, context.threads), Units.of(data.X)
     data = with_copies_grouped(data, firsts)
     parts = _fit_parts(data, units, context)
-    novelty, out_of_fold = calibrate_novelty(
-        data, units, parts.rows, parts.probabilities, coverage, context, n_votes
-    )
+    least_doubt = tuning.LEAST_BAGGED_DOUBT if parts.forest else tuning.LEAST_BOOSTED_DOUBT
+    votes = HeldOutVotes(parts.rows, parts.probabilities, least_doubt)
+    novelty, out_of_fold = calibrate_novelty(data, units, votes, coverage, context, n_votes)
     mixture = Mixture(
         boosted=parts.boosted,
         forest=parts.forest,

@@ -38,39 +38,59 @@ class _Built(NamedTuple):
         return balls[0, rows], balls[1, rows]
 
 
+class HeldOutVotes(NamedTuple):
+    """A fair sample of the training rows, each voted on by trees that did not learn from it."""
+
+    rows: Array
+    probabilities: Floats
+    least_doubt: float
+
+    def take(self, places: Array) -> "HeldOutVotes":
+        return self._replace(rows=self.rows[places], probabilities=self.probabilities[places])
+
+
 def calibrate_novelty(
     data: TrainingData,
     units: Units,
-    rows: Array,
-    probabilities: Floats,
+    votes: HeldOutVotes,
     coverage: float,
     context: Context,
     n_votes: int,
 ) -> tuple[Novelty, OutOfFold]:
-    """Novelty, and how it was for some of ``rows``: a fair sample, with held-out votes."""
-    built, places, measures = _cross_fit(data, units, rows, context)
-    confidences = np.full(len(data.X), np.nan, np.float32)
-    confidences[rows] = probabilities.max(axis=1)
-    spare = np.setdiff1d(np.arange(len(rows)), places, assume_unique=True)
-    spare = (
-        spare[even_sample(len(spare), n_votes - len(places))]
-        if n_votes > len(places)
-        else spare[:0]
-    )
-    more_rows, more_probabilities = rows[spare], probabilities[spare]
-    rows, probabilities = rows[places], probabilities[places]
-    # The votes on so few rows say nothing of the votes to come, so all count as equally doubtful.
+    """Novelty; and how it was for the rows that calibrated it, and others up to ``n_votes``."""
+    built, places, measures = _cross_fit(data, units, votes.rows, context)
+    novelty, found = _calibrated(data, units, built, votes, places, measures, coverage)
+    spare = np.setdiff1d(np.arange(len(votes.rows)), places, assume_unique=True)
+    if spare.size and n_votes > len(places):
+        spare = spare[even_sample(len(spare), n_votes - len(places))]
+        rows, probabilities, _ = votes.take(spare)
+        more = novelty.of_rows(data.X[rows], probabilities, built.balls_of(rows, len(data.X)))
+        places, found = np.append(places, spare), np.append(found, more)
+    rows, probabilities, _ = votes.take(places)
+    return novelty, OutOfFold(rows, Vote(probabilities, found <= 1, found))
+
+
+def _calibrated(
+    data: TrainingData,
+    units: Units,
+    built: _Built,
+    votes: HeldOutVotes,
+    places: Array,
+    measures: Measures,
+    coverage: float,
+) -> tuple[Novelty, Floats]:
+    """Novelty, and its value for the votes at ``places``, whose ``measures`` these are."""
+    rows, probabilities, least_doubt = votes.take(places)
+    # The votes on very few rows say nothing of the votes to come, so all count as equally doubtful.
     confidence = probabilities.max(axis=1) * (len(data.X) >= tuning.MIN_ROWS_TO_HOLD_OUT)
-    scales, voted = Scales.of(measures, confidence), probabilities.argmax(axis=1)
-    scores = scales.score(measures, confidence)
+    scales = Scales.of(measures, confidence, least_doubt)
+    scores, voted = scales.score(measures, confidence), probabilities.argmax(axis=1)
     envelope, excess = _envelope(data, units, built.chosen, rows, coverage)
 
-    thresholds = _rare_thresholds(data, units, built, scales, confidences, coverage)
+    thresholds = _rare_thresholds(data, units, built, scales, votes, coverage)
     needed = np.where(scores <= thresholds_for(thresholds, measures, voted), 0, scores)
     common = _conformal_quantile(np.where(excess > 0, np.inf, needed), coverage)
     thresholds = np.maximum(thresholds, max(common, tuning.MIN_NOVELTY_THRESHOLD))
-
-    found = beyond_one(scores / thresholds_for(thresholds, measures, voted), excess)
     novelty = Novelty(
         units=units,
         reference=built.reference,
@@ -78,13 +98,7 @@ def calibrate_novelty(
         thresholds=thresholds,
         envelope=envelope,
     )
-    if spare.size:
-        more = novelty.of_rows(
-            data.X[more_rows], more_probabilities, built.balls_of(more_rows, len(data.X))
-        )
-        rows, found = np.append(rows, more_rows), np.append(found, more)
-        probabilities = np.vstack([probabilities, more_probabilities])
-    return novelty, OutOfFold(rows, Vote(probabilities, found <= 1, found))
+    return novelty, beyond_one(scores / thresholds_for(thresholds, measures, voted), excess)
 
 
 def _conformal_quantile(scores: Floats, coverage: float) -> float:
@@ -182,7 +196,7 @@ def _rare_thresholds(
     units: Units,
     built: _Built,
     scales: Scales,
-    confidences: Array,
+    votes: HeldOutVotes,
     coverage: float,
 ) -> Floats:
     """For each rare class, the score within which that share of its own rows stays; else zero.
@@ -195,6 +209,8 @@ def _rare_thresholds(
     if rows.size:
         own_balls = built.balls_of(rows, len(data.X))
         measures = built.reference.measure(units.convert(data.X[rows]), own_balls)
+        confidences = np.full(len(data.X), np.nan, np.float32)
+        confidences[votes.rows] = votes.probabilities.max(axis=1)
         known = confidences[rows][~np.isnan(confidences[rows])]
         usual = np.median(known) if known.size else 0.5
         scores = scales.score(measures, np.nan_to_num(confidences[rows], nan=usual))

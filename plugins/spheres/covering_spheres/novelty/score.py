@@ -55,23 +55,19 @@ class Scales:
     doubt: Scale
 
     @classmethod
-    def of(cls, measures: Measures, confidence: Floats) -> Self:
+    def of(cls, measures: Measures, confidence: Floats, least_doubt: float) -> Self:
         return cls(
             distance=Scale.of(measures.distance),
             rarity=Scale.of(measures.rarity),
             discord=Scale.of(measures.discord),
-            doubt=Scale.of(_doubt(confidence)),
+            doubt=Scale.of(np.maximum(_doubt(confidence), least_doubt)),
         )
 
     def score(self, measures: Measures, confidence: Floats) -> Floats:
         """A blend orders the usual rows, and a rare cell or a discord can speak up alone."""
         discord = self.discord.surprise(measures.discord)
-        blend = (
-            tuning.DISTANCE_SHARE * self.distance.surprise(measures.distance)
-            + tuning.DOUBT_SHARE
-            * np.minimum(self.doubt.surprise(_doubt(confidence)), tuning.MOST_DOUBT)
-            + tuning.DISCORD_SHARE * discord
-        )
+        distance = self.distance.surprise(measures.distance)
+        blend = distance + tuning.DOUBT_SHARE * (self.doubt.surprise(_doubt(confidence)) - distance)
         rarity = self.rarity.surprise(measures.rarity)
         return np.maximum(
             blend, np.maximum(rarity - tuning.RARITY_HANDICAP, discord - tuning.DISCORD_HANDICAP)
@@ -122,7 +118,7 @@ class Novelty:
 
 
 def _doubt(confidence: Floats) -> Floats:
-    return np.maximum(1 - confidence, tuning.LEAST_DOUBT)
+    return np.minimum(1 - confidence, tuning.MOST_DOUBT)
 
 
 def thresholds_for(thresholds: Floats, measures: Measures, voted: Array) -> Floats:

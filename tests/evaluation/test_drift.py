@@ -1,0 +1,90 @@
+import json
+
+import dask.array
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from covering_core import CoveringClassifier, InputError
+from covering_core.data.profile import Profile
+from covering_core.data.table import Table
+
+
+def customers(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "centred": rng.normal(size=n_rows),
+            "spend": np.exp(rng.normal(4, 1, n_rows)),
+            "calls": rng.poisson(3, n_rows),
+            "gain": np.where(rng.random(n_rows) < 0.1, np.nan, rng.normal(50, 5, n_rows)),
+            "plan": rng.choice(["basic", "plus", "max"], n_rows),
+            "town": [f"town {n}" for n in rng.integers(0, 150, n_rows)],
+            "day": np.datetime64("2024-01-01") + rng.integers(0, 300, n_rows) + 400 * seed,
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def clf():
+    frame = customers(4000, 0)
+    return CoveringClassifier(random_state=0).fit(frame, frame.centred > 0)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 300))
+def test_the_counts_are_those_of_plain_comparisons(seed, n_rows):
+    rng = np.random.default_rng(seed)
+    known, new = np.where(
+        rng.random((2, n_rows, 3)) < 0.2, np.nan, rng.integers(0, 40, (2, n_rows, 3))
+    )
+    edges = Profile.of(Table(known), None, seed).edges
+    counted = Profile.empty(edges).adding(new[:7]).adding(new[7:])
+    assert all(set(edges[at]) <= {0, *known[:, at]} for at in range(3))
+    assert (counted.below == (new[:, :, None] < edges).sum(axis=0)).all()
+    assert (counted.at_most == (new[:, :, None] <= edges).sum(axis=0)).all()
+    assert (counted.sums == np.nansum(new, axis=0)).all()
+    assert counted.bins(1)[1].sum() == (~np.isnan(new[:, 1])).sum()
+
+
+@pytest.mark.parametrize("n_rows", [1, 30, 1000])
+def test_unshifted_rows_seldom_name_a_column(clf, n_rows):
+    named = [clf.drift(customers(n_rows, seed)).columns[0].shifted for seed in range(1, 41)]
+    assert sum(named) <= 3
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "words"),
+    [
+        ("centred", lambda cells: cells * 1.3, "its mean went from"),
+        ("spend", lambda cells: cells * 1.2, "its mean went from"),
+        ("calls", lambda cells: cells.where(cells.index % 4 > 0, 0), "is 0 in"),
+        ("gain", lambda cells: cells * np.nan, "is missing in 100.0% of rows"),
+        ("plan", lambda cells: cells.where(cells.index % 20 > 0, "new"), "new value in 5.0%"),
+        ("plan", lambda cells: cells.replace("max", "plus"), "is plus in"),
+    ],
+)
+def test_the_column_that_moved_is_named_first_with_how(clf, name, change, words):
+    frame = customers(1000, 1)
+    found = clf.drift(frame.assign(**{name: change(frame[name])}))
+    assert [each.name for each in found.columns if each.shifted] == [name]
+    assert words in found.columns[0].note
+    assert f"  {name} {found.columns[0].note}" in str(found)
+    assert json.loads(json.dumps(found.to_json(), allow_nan=False))["expected_coverage"] == 0.95
+
+
+def test_the_note_is_true_of_the_rows(clf):
+    frame = customers(1000, 1).assign(calls=lambda rows: rows.calls + 2)
+    _, *relation, bound, _, share = clf.drift(frame).columns[0].note.split("%")[0].split()
+    compare = {"above": "gt", "at least": "ge", "below": "lt", "at most": "le"}[" ".join(relation)]
+    assert 100 * getattr(frame.calls, compare)(float(bound)).mean() == pytest.approx(float(share))
+
+
+def test_pieces_give_the_same_as_the_whole_and_no_rows_are_refused(blobs):
+    X, y, new = blobs
+    clf = CoveringClassifier("rhc").fit(X, y)
+    assert clf.drift(dask.array.from_array(new, (50, 2))) == clf.drift(new)
+    assert clf.drift(new).expected_coverage is None
+    with pytest.raises(InputError, match="no rows"):
+        clf.drift(new[:0])
