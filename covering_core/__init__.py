@@ -64,6 +64,7 @@ if TYPE_CHECKING:
     from covering_core.evaluation.drift import ColumnDrift, Drift
     from covering_core.explaining.explanation import Explanation
     from covering_core.explaining.rules import Rule, RuleSet
+    from covering_core.reporting.report import Report
     from covering_core.support.compiling import kernel
     from covering_core.support.duplicates import first_copies
 
@@ -74,6 +75,7 @@ _DEFERRED = {
     "ColumnDrift": "evaluation.drift",
     "Drift": "evaluation.drift",
     "Explanation": "explaining.explanation",
+    "Report": "reporting.report",
     "Rule": "explaining.rules",
     "RuleSet": "explaining.rules",
     "first_copies": "support.duplicates",
@@ -121,6 +123,7 @@ __all__ = [
     "PluginError",
     "Polled",
     "RejectionStrategy",
+    "Report",
     "Reviewer",
     "Role",
     "Rule",

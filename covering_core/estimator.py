@@ -30,7 +30,8 @@ from covering_core.data.table import RawTable, Table
 from covering_core.evaluation.drift import Drift, measure_drift
 from covering_core.explaining.explanation import Explanation, explain_rows
 from covering_core.explaining.importance import feature_importances
-from covering_core.explaining.rules import RuleSet, consistent_subset, rules_of
+from covering_core.explaining.rules import RuleSet, consistent_subset
+from covering_core.explaining.summary import rules_of
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.rejection import RejectionStrategy
 from covering_core.interfaces.splitter import Splitter
@@ -45,6 +46,7 @@ from covering_core.parts.recipe import (
     Recipe,
 )
 from covering_core.parts.registry import resolve
+from covering_core.reporting.report import Report, make_report
 from covering_core.storage.model_file import load_model, save_model
 from covering_core.support.arrays import Array, Bools, Floats
 from covering_core.support.errors import CoveringError, DataWarning, InputError, OptionError
@@ -271,6 +273,16 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def rules(self, top: int | None = None) -> RuleSet:
         """The regions as rules, best supported first; a summary where many trees vote."""
         return rules_of(self._model(), top)
+
+    def report(self, X: Any, y: Any = None) -> Report:
+        """One HTML page on the model and these rows, for a reader with no terminal."""
+        model, table = self._model(), self._table(X)
+        labels = None
+        if y is not None:
+            labels = known_labels(ArrayCells(column_or_1d(np.asarray(y))), model.classes)
+            if len(labels[0]) != len(table):
+                raise InputError(f"X has {len(table):,} rows, but y has {len(labels[0]):,} labels")
+        return make_report(model, table, labels, thread_count(self.n_jobs))
 
     def consistent_subset(self) -> Array:
         """For ``hsc``: the training rows, from 0, from which the same cover grows again."""

@@ -27,6 +27,7 @@ for _command in (
     inspecting.explain,
     inspecting.rules,
     inspecting.plot,
+    inspecting.report,
     inspecting.info,
 ):
     app.command()(_command)

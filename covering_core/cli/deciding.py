@@ -9,6 +9,7 @@ import polars as pl
 
 from covering_core.cli.terminal import tell
 from covering_core.evaluation.drift import coverage_line
+from covering_core.explaining.reasons import reasons
 from covering_core.files.matching import Expected
 from covering_core.files.predicting import read_batches
 from covering_core.files.series import without_objects
@@ -29,6 +30,7 @@ class Extras:
     probabilities: bool
     level: float | None
     """Of the prediction sets, if any are wanted."""
+    reasons: bool
 
 
 def expected_by(model: Model) -> Expected:
@@ -61,7 +63,8 @@ def decided_frames(
             sets = (
                 model.sets(some, extras.level, threads) if extras.level else np.empty((0, 0), bool)
             )
-            yield _decisions_frame(model, verdicts, sets, [column[rows] for column in kept])
+            texts = reasons(model, some, verdicts, threads) if extras.reasons else {}
+            yield _decisions_frame(model, verdicts, sets, texts, [column[rows] for column in kept])
 
 
 def write_decisions(model: Model, frames: Iterable[pl.DataFrame], output: Path | None) -> None:
@@ -79,9 +82,13 @@ def write_decisions(model: Model, frames: Iterable[pl.DataFrame], output: Path |
 
 
 def _decisions_frame(
-    model: Model, verdicts: Verdicts, sets: Array, kept: Iterable[pl.Series]
+    model: Model,
+    verdicts: Verdicts,
+    sets: Array,
+    texts: dict[str, list[str | None]],
+    kept: Iterable[pl.Series],
 ) -> pl.DataFrame:
-    """The kept columns, the four fields of a decision, and any probabilities and sets."""
+    """The kept columns, the four fields of a decision, and any probabilities, sets and reasons."""
     classes = model.classes.tolist()
     labels = pl.Series([*classes, None], strict=False)
     columns = {
@@ -94,6 +101,7 @@ def _decisions_frame(
         columns[f"proba_{label}"] = pl.Series(shares)
     for label, held in zip(classes, sets.T, strict=False):
         columns[f"set_{label}"] = pl.Series(held)
+    columns |= {name: pl.Series(cells, dtype=pl.String) for name, cells in texts.items()}
     columns[_COVERED] = pl.Series(verdicts.covered)
     renamed = {f"input_{each.name}" if each.name in columns else each.name: each for each in kept}
     return without_objects(pl.DataFrame(renamed | columns))

@@ -1,4 +1,4 @@
-"""``explain``, ``rules``, ``plot`` and ``info``."""
+"""``explain``, ``rules``, ``plot``, ``report`` and ``info``."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,9 +16,9 @@ from covering_core.cli.flags import (
     require_output,
     with_groups,
 )
-from covering_core.cli.terminal import percent, say, say_json, say_table
+from covering_core.cli.terminal import say, say_json, say_table, tell
 from covering_core.reporting.canvas import require_picture
-from covering_core.support.messages import listing
+from covering_core.support.messages import listing, percent
 from covering_core.support.threads import thread_count
 
 
@@ -50,10 +50,12 @@ def rules(
     subset: Annotated[
         bool, Option("--subset", help="Instead, the rows from which the cover grows again.")
     ] = False,
+    sql: Annotated[bool, Option("--sql", help="Print a summary's rules as one SQL CASE.")] = False,
     as_json: Json = False,
 ) -> None:
-    """List the regions as rules, best supported first."""
-    from covering_core.explaining.rules import consistent_subset, rules_of
+    """List the rules, best supported first."""
+    from covering_core.explaining.rules import consistent_subset
+    from covering_core.explaining.summary import rules_of
     from covering_core.storage.model_file import load_model
 
     model = load_model(model_path)
@@ -61,7 +63,7 @@ def rules(
         rows = (consistent_subset(model) + 1).tolist()
         return say_json(rows) if as_json else say("\n".join(map(str, rows)))
     found = rules_of(model, top)
-    say_json(found.to_json()) if as_json else say(found)
+    say_json(found.to_json()) if as_json else say(found.to_sql() if sql else found)
 
 
 @with_groups
@@ -90,14 +92,42 @@ def plot(
 
     model = load_model(model_path)
     columns = choose_columns(model, [given for given in (x, y) if given])
-    table, truth = (
+    table, labels = (
         read_points(expected_by(model), data, reading.options(), ignore or ())
         if data
         else (None, None)
     )
     plot_model(
-        model, columns[::-1] if y and not x else columns, table, truth, output, thread_count(jobs)
+        model,
+        columns[::-1] if y and not x else columns,
+        table,
+        labels[0] if labels else None,
+        output,
+        thread_count(jobs),
     )
+
+
+@with_groups
+def report(
+    model_path: ModelPath,
+    data: Data,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .html file.")],
+    reading: Reading,
+    ignore: Ignore = None,
+    jobs: Jobs = -1,
+) -> None:
+    """Write one web page on the model and DATA, which need not have labels."""
+    require_output(output, model_path, data)
+
+    from covering_core.cli.deciding import expected_by
+    from covering_core.files.predicting import read_points
+    from covering_core.reporting.report import make_report
+    from covering_core.storage.model_file import load_model
+
+    model = load_model(model_path)
+    table, labels = read_points(expected_by(model), data, reading.options(), ignore or ())
+    make_report(model, table, labels, thread_count(jobs), Path(data).name).save(output)
+    tell(f"Wrote {output}.")
 
 
 def info(model_path: ModelPath, as_json: Json = False) -> None:

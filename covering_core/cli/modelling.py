@@ -21,9 +21,10 @@ from covering_core.cli.flags import (
     require_output,
     with_groups,
 )
-from covering_core.cli.terminal import percent, progress_bar, say, say_json, tell
+from covering_core.cli.terminal import progress_bar, say, say_json, tell
 from covering_core.files.paths import files_in
 from covering_core.support.errors import OptionError
+from covering_core.support.messages import percent
 from covering_core.support.threads import thread_count
 
 
@@ -97,6 +98,9 @@ def predict(
         float | None,
         Option(metavar="LEVEL", help="Add the classes among which the true one is that often."),
     ] = None,
+    why: Annotated[
+        bool, Option("--why", help="Add the three main reasons, and what is strange.")
+    ] = False,
     keep: Annotated[
         list[str] | None, Option(metavar="COL", help="Copy a column to the output. Repeatable.")
     ] = None,
@@ -114,7 +118,7 @@ def predict(
     model = load_model(model_path)
     if sets is not None:
         model.expectations.least_in_set(sets)  # refused before any row is read
-    extras = Extras(keep=keep or (), probabilities=proba, level=sets)
+    extras = Extras(keep=keep or (), probabilities=proba, level=sets, reasons=why)
     decide = functools.partial(decided_frames, model, reading.options(), ignore or (), extras)
     if not cluster.scheduler:
         frames = (frame for file in files for frame in decide(threads, file))

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from covering_core.cli.terminal import amount, percent, say, say_table
-from covering_core.support.messages import listing
+from covering_core.cli.terminal import amount, say, say_table
+from covering_core.support.messages import listing, percent
 
 _WIDEST_MATRIX = 40
 

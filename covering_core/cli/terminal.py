@@ -43,10 +43,6 @@ def say_table(rows: Sequence[Sequence[object]], left: int = 1) -> None:
         say("  ".join(padded).rstrip())
 
 
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
-
-
 def amount(value: float | None, decimals: int) -> str:
     return "-" if value is None else f"{value:,.{decimals}f}"
 

@@ -73,7 +73,7 @@ def fit_encoder(
     for at, column in enumerate(table.schema.features):
         if column.kind == CATEGORY:
             codes[at] = _filled(table.values[:, at], 0)  # where there are gaps, 0 is MISSING
-            fill[at], planned = _plan_text(column, codes[at], target, part_values)
+            fill[at], planned = _plan_text(column, codes[at], target, for_regions, part_values)
         else:
             planned = [_Planned(Role.NUMBER, offset[at], scale[at])]
             if column.kind == DATE:
@@ -103,7 +103,16 @@ def fit_encoder(
 def hide_own_labels(
     encoder: Encoder, table: Table, target: Target, X: Floats, rng: np.random.Generator
 ) -> None:
-    """Replace the class rates in a table's encoding by ones from the other folds of its rows."""
+    """Replace the class rates in a table's encoding by ones from the other folds of its rows.
+
+    And rank a value that only its own row has as unseen, which is how a new row's would be.
+    """
+    for column in np.flatnonzero(encoder.roles == Role.FREQUENCY):
+        feature = encoder.sources[column]
+        codes = _filled(table.values[:, feature], encoder.fill[feature])
+        holders = holders_of(codes, np.bincount(codes), target.groups)
+        if (holders == 1).any():
+            X[holders[codes] == 1, column] = 0.0
     columns = np.flatnonzero(encoder.roles == Role.CLASS_RATE)
     if not columns.size:
         return
@@ -187,7 +196,7 @@ def _filled(values: Array, fill: float) -> Array:
 
 
 def _plan_text(
-    column: Column, codes: Array, target: Target, part_values: bool
+    column: Column, codes: Array, target: Target, for_regions: bool, part_values: bool
 ) -> tuple[float, list[_Planned]]:
     """A text feature's fill, and its encoded columns."""
     rows = np.bincount(codes, minlength=len(column.categories) + 1)
@@ -198,8 +207,9 @@ def _plan_text(
     # Ranks, unlike counts, differ for every value. Unseen values come below the rarest.
     ranks = np.zeros(len(rows))
     ranks[seen[np.argsort(rows[seen], kind="stable")]] = np.arange(1, len(seen) + 1) / len(seen)
-    if not part_values:  # a new row with a value of its own will have an unseen one
-        ranks[holders_of(codes, rows, target.groups) == 1] = 0
+    if not for_regions:  # once another row has it, a value is like one that training had twice
+        holders = holders_of(codes, rows, target.groups)
+        ranks[holders == 1] = ranks[holders > 1].min(initial=1)
     bands = np.minimum(np.log2(np.maximum(rows, 1)).astype(np.intp), _FREQUENCY_BANDS - 1)
     planned, frequency_tells = [], False
     for number, classes in enumerate(class_rates.class_sets(len(target.classes))):

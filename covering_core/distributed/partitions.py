@@ -20,7 +20,6 @@ import numpy as np
 
 from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
-from covering_core.data.profile import Profile
 from covering_core.data.schema import Schema
 from covering_core.data.table import Table
 from covering_core.interfaces.training import Context
@@ -181,7 +180,7 @@ def fit_on_cluster(
         classes=target.classes,
         origin=Origin(target.name, class_rows.astype(np.int64), seed),
         class_weights=ClassWeights.of(recipe.class_weight, target.classes, class_rows),
-        profile=Profile.of(table, None, seed),
+        sample=(table, target),
         partitions=_grow_partitions(source, grower, lambda done: progress(0.3 + 0.7 * done)),
         data=training_data(recipe, encoder, table, target, Context(np.random.default_rng(seed))),
         held_out=lambda committee: HeldOut.of(X, committee.vote(X, anomalies), truth.codes),

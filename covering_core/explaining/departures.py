@@ -1,15 +1,18 @@
 """What puts an uncovered row outside."""
 
+from typing import Any
+
 import attrs
 import numpy as np
 
+from covering_core.data.encoding import Encoder
 from covering_core.data.schema import CATEGORY
 from covering_core.data.table import Table
 from covering_core.explaining.regions import closest_point
 from covering_core.explaining.wording import ViewWording
 from covering_core.interfaces.training import Role
 from covering_core.model.fitted import Model
-from covering_core.support.arrays import Floats
+from covering_core.support.arrays import Bools, Floats
 from covering_core.support.messages import rounded
 
 
@@ -24,53 +27,65 @@ class Departure:
     note: str
 
 
-def departures(model: Model, row: Table) -> tuple[Departure, ...]:
-    """The columns in which a table's one row is from the nearest familiar point, farthest first."""
-    if np.isnan(row.values).all():
-        return (Departure("", None, None, "every feature is missing"),)
-    encoder = model.encoder
-    x = encoder.encode_all(row).X
+def departures(model: Model, table: Table, most: int | None = None) -> list[tuple[Departure, ...]]:
+    """For each row, the columns that part it from the nearest familiar point, farthest first."""
+    encoder, X = model.encoder, model.encoder.encode_all(table).X
     with np.errstate(over="ignore", invalid="ignore"):
-        point = _familiar_point(model, x)
-        gaps = np.abs(point - x[0])
-    found = []
-    for feature, name in enumerate(encoder.names):
-        start, cell = encoder.starts[feature], row.cell(0, feature)
-        column = int(start + gaps[start : encoder.starts[feature + 1]].argmax())
-        flags = encoder.anomalous_entries(feature)
-        if (
-            flags.size
-            and cell is not None
-            and flags[min(int(row.values[0, feature]), flags.size - 1)]
-        ):
-            note = f"{name} = {cell} was never seen in training"
-            found.append((np.inf, Departure(name, cell, None, note)))
-        elif cell is None and encoder.anomalous_gaps[feature]:
-            note = f"{name} is missing, and never was in training"
-            found.append((np.inf, Departure(name, None, None, note)))
-        elif gaps[column] > 0:
-            found.append(
-                (gaps[column], _departure(model, row, column, x[0, column], point[column]))
-            )
-    return tuple(departure for _, departure in sorted(found, key=lambda pair: -pair[0]))
+        points = _familiar_points(model, X)
+        gaps = np.nan_to_num(np.abs(points - X))
+    farthest, unknown = (
+        np.maximum.reduceat(gaps, encoder.starts[:-1], axis=1),
+        _unknown(encoder, table),
+    )
+    farthest[unknown] = np.inf
+
+    def departure(row: int, feature: int) -> Departure:
+        name, cell, start = (
+            encoder.names[feature],
+            table.cell(row, feature),
+            encoder.starts[feature],
+        )
+        if unknown[row, feature]:
+            note = "is missing, and never was" if cell is None else f"= {cell} was never seen"
+            return Departure(name, cell, None, f"{name} {note} in training")
+        column = int(start + gaps[row, start : encoder.starts[feature + 1]].argmax())
+        return _departure(model, cell, column, X[row, column], points[row, column])
+
+    ranked = np.argsort(-farthest, axis=1, kind="stable")[:, :most].tolist()
+    return [
+        (Departure("", None, None, "every feature is missing"),)
+        if is_empty
+        else tuple(departure(row, feature) for feature in ranked[row] if farthest[row, feature] > 0)
+        for row, is_empty in enumerate(np.asarray(np.isnan(table.values).all(axis=1)))
+    ]
 
 
-def _familiar_point(model: Model, x: Floats) -> Floats:
+def _unknown(encoder: Encoder, table: Table) -> Bools:
+    """Which cells leave their row uncovered by themselves."""
+    gaps = np.isnan(table.values)
+    unknown = gaps & encoder.anomalous_gaps
+    for at in np.flatnonzero(encoder.entries).tolist():
+        codes = np.nan_to_num(table.values[:, at]).astype(np.intp)
+        unknown[:, at] |= encoder.anomalous_entries(at).take(codes, mode="clip") & ~gaps[:, at]
+    return np.asarray(unknown)
+
+
+def _familiar_points(model: Model, X: Floats) -> Floats:
     """In each column, the farthest of the closest points of the views that miss the row."""
-    point: Floats = x[0].copy()
-    for member in model.committee.members:
-        row = member.view(x)
-        if not model.committee.vote_of(member, row).covered[0]:
-            closest, known = closest_point(member.tree, row[0]), point[member.columns]
-            farther = np.abs(closest - row[0]) > np.abs(known - row[0])
-            point[member.columns] = np.where(farther, closest, known)
-    return point
+    points = X.copy()
+    for member in model.committee.members if len(X) else ():
+        rows = member.view(X)
+        for at in np.flatnonzero(~model.committee.vote_of(member, rows).covered).tolist():
+            closest, known = closest_point(member.tree, rows[at]), points[at, member.columns]
+            farther = np.abs(closest - rows[at]) > np.abs(known - rows[at])
+            points[at, member.columns] = np.where(farther, closest, known)
+    return points
 
 
-def _departure(model: Model, row: Table, column: int, own: float, familiar: float) -> Departure:
+def _departure(model: Model, cell: Any, column: int, own: float, familiar: float) -> Departure:
     encoder, role = model.encoder, model.encoder.roles[column]
     feature, wording = int(encoder.sources[column]), ViewWording.of(model, np.arange(encoder.width))
-    name, cell = encoder.names[feature], row.cell(0, feature)
+    name = encoder.names[feature]
     if cell is None:
         return Departure(name, None, None, f"{name} is missing, which is not usual there")
     if role == Role.MISSING or encoder.schema.features[feature].kind == CATEGORY:

@@ -2,35 +2,36 @@
 
 import numpy as np
 
-from covering_core.interfaces.capabilities import HasImportances, HasRegions
-from covering_core.interfaces.voter import Member
+from covering_core.explaining.shapley import survey
+from covering_core.interfaces.capabilities import HasRegions
+from covering_core.model.digesting import stated_importances
 from covering_core.model.fitted import Model
 from covering_core.parts.contracts import call, checked
 from covering_core.support.arrays import Floats, even_sample
 
-_MOST_REGIONS, _PROBE_ROWS = 2000, 256
+_MOST_REGIONS = 2000
 
 
 def feature_importances(model: Model) -> Floats:
-    """One share an input column, summing to 1: the mean over the views that have the column."""
-    sources, n_inputs = model.encoder.sources, len(model.encoder.names)
+    """One share an input column, summing to 1."""
+    totals = survey(model).importances if model.digest else stated_importances(model)
+    if totals is None:
+        totals = _measured(model)
+    return totals / totals.sum() if totals.any() else np.full(len(totals), 1 / len(totals))
+
+
+def _measured(model: Model) -> Floats:
+    """From the regions, as the mean over the views that have the column; or else from shares."""
+    cover, sources, n_inputs = model.recipe.cover, model.encoder.sources, len(model.encoder.names)
     totals, views = np.zeros(n_inputs), np.zeros(n_inputs)
     for member in model.committee.members:
-        totals += np.bincount(sources[member.columns], _importances(model, member), n_inputs)
+        if not isinstance(member.tree, HasRegions):
+            return survey(model).importances
+        found = call(cover, _separation, member.tree, len(member.columns))
+        found = checked(cover, "importances", found, "f", member.columns.shape, (0, np.inf))
+        totals += np.bincount(sources[member.columns], found, n_inputs)
         views[np.unique(sources[member.columns])] += 1
-    totals /= np.maximum(views, 1)
-    return totals / totals.sum() if totals.any() else np.full(n_inputs, 1 / n_inputs)
-
-
-def _importances(model: Model, member: Member) -> Floats:
-    cover, voter, width = model.recipe.cover, member.tree, len(member.columns)
-    if isinstance(voter, HasImportances):
-        found = call(cover, voter.importances, width)
-    elif isinstance(voter, HasRegions):
-        found = call(cover, _separation, voter, width)
-    else:
-        found = call(cover, _sensitivity, member, model.encoder.probe_rows(_PROBE_ROWS))
-    return checked(cover, "importances", found, "f", (width,), (0, np.inf))
+    return np.asarray(totals / np.maximum(views, 1))
 
 
 def _separation(voter: HasRegions, n_columns: int) -> Floats:
@@ -47,19 +48,3 @@ def _separation(voter: HasRegions, n_columns: int) -> Floats:
     total = weights @ middles**2
     # The mean keeps a column that barely varies from scoring high on chance alone.
     return np.asarray(between / ((total + total.mean()) if total.any() else 1.0))
-
-
-def _sensitivity(member: Member, probes: Floats) -> Floats:
-    """How far the guess moves when rows exchange their values in one column."""
-
-    def shares(rows: Floats) -> Floats:
-        weights = member.tree.guess(rows)
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
-
-    rows = member.view(probes)
-    before, moves = shares(rows), np.zeros(rows.shape[1])
-    for column in range(rows.shape[1]):
-        changed = rows.copy()
-        changed[:, column] = np.roll(rows[:, column], 1)
-        moves[column] = np.abs(shares(changed) - before).sum()
-    return moves

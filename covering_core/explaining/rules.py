@@ -7,39 +7,43 @@ from typing import Any
 import attrs
 import numpy as np
 
-from covering_core.data.dates import DAY
-from covering_core.data.encoding import Encoder
-from covering_core.data.schema import CATEGORY, DATE
+from covering_core.explaining.clauses import literal
+from covering_core.explaining.encoding_json import encoding_json
 from covering_core.explaining.regions import readable_regions
 from covering_core.explaining.wording import ViewWording
 from covering_core.interfaces.capabilities import HasConsistentSubset, HasRegions, HasSurfaces
 from covering_core.interfaces.shapes import Shape
-from covering_core.interfaces.training import Role
 from covering_core.interfaces.tree import CoverTree, lineage_of
 from covering_core.model.fitted import Model
 from covering_core.parts.contracts import broken, call
 from covering_core.support.arrays import Array
 from covering_core.support.errors import OptionError
+from covering_core.support.messages import listing, percent
+from covering_core.support.pages import render
 
 SUMMARY_RULES = 20
 
 
 @attrs.frozen(eq=False)
 class Rule:
-    """One region, in the user's names and units."""
+    """One region, or one rule of a summary, in the user's names and units."""
 
     label: Any
     conditions: tuple[str, ...]
     counts: dict[Any, int]
-    """The training rows that it decides, by class."""
-    view: int
-    region: int
-    children: int
+    """The training rows that it decides or matches, by class."""
+    view: int = 0
+    region: int = 0
+    children: int = 0
     """The number of smaller regions inside it that take precedence."""
-    chain: tuple[tuple[int, Shape], ...]
+    chain: tuple[tuple[int, Shape], ...] = ()
     """The region's number and shape, then each ancestor's."""
     surface: int | None = None
     """The united region that it is part of, where the cover unites them."""
+    sql: str | None = None
+    """In a summary, the rule as a WHERE condition."""
+    precision: float | None = None
+    """In a summary, the share with its label among the matching rows that did not shape it."""
 
     @property
     def support(self) -> int:
@@ -47,8 +51,10 @@ class Rule:
 
     @property
     def heading(self) -> str:
-        counts = ", ".join(f"{label} {rows:,}" for label, rows in self.counts.items())
-        return f"{self.label}, {_rows(self.support)}" + (f" ({counts})" if counts else "")
+        counts = listing((f"{label} {rows:,}" for label, rows in self.counts.items()), 6)
+        heading = f"{self.label}, {_rows(self.support)}" + (f" ({counts})" if counts else "")
+        tested = "" if self.precision is None else f", precision {self.precision:.0%}"
+        return heading + tested
 
     def lines(self, most: int | None = None) -> list[str]:
         """The conditions, a line each; at most ``most`` of them."""
@@ -72,7 +78,9 @@ class Rule:
             "view": self.view,
             "region": self.region,
             "surface": self.surface,
-            "shape": self.chain[0][1].to_json(),
+            "sql": self.sql,
+            "precision": self.precision,
+            "shape": self.chain[0][1].to_json() if self.chain else None,
             "within": [region for region, _ in self.chain[1:]],
         }
 
@@ -87,6 +95,44 @@ class RuleSet:
     is_summary: bool
     """True where many trees vote, so that no one rule decides a row."""
     _model: Model = attrs.field(repr=False)
+    counted_rows: int | None = None
+    """The training rows among which a summary's rules were counted: all, or a sample."""
+    agreement: float | None = None
+    """How often the model gives these rules' labels to the training rows that they reach."""
+
+    @property
+    def reach(self) -> float | None:
+        """The share of rows that these rules of a summary match. No row matches two."""
+        return self.counted_rows and sum(rule.support for rule in self) / self.counted_rows
+
+    @property
+    def title(self) -> str:
+        """What these rules are, and how far they go."""
+        kind = "rules" if self.counted_rows else "regions"
+        title = f"{len(self):,} of {self.total:,} {kind}, best supported first."
+        if self.is_summary:
+            title += " This is a summary: many trees vote, and no one rule decides a row."
+        if self.counted_rows:
+            is_sample = self.counted_rows < self._model.origin.class_rows.sum()
+            title += (
+                f"\nThey reach {percent(self.reach)} of {'a sample of ' * int(is_sample)}"
+                f"{_rows(self.counted_rows)}, and the model agrees with them on "
+                f"{percent(self.agreement)} of those. "
+                "Precision is on rows that did not shape a rule."
+            )
+        return title
+
+    def to_sql(self) -> str:
+        """A CASE expression that gives each row the label of its rule."""
+        if not self.counted_rows:
+            raise OptionError(
+                "only the summary of many trees is in SQL; a tree's rules are in JSON"
+            )
+        cases = (f"  WHEN {rule.sql} THEN {literal(rule.label)}" for rule in self)
+        return "\n".join(["CASE", *cases, "END"])
+
+    def _repr_html_(self) -> str:
+        return render("rules.html", rules=self)
 
     def __len__(self) -> int:
         return len(self.rules)
@@ -98,13 +144,10 @@ class RuleSet:
         return self.rules[at]
 
     def __str__(self) -> str:
-        title = f"{len(self):,} of {self.total:,} regions, best supported first."
-        if self.is_summary:
-            title += " This is a summary: many trees vote, and no one rule decides a row."
         groups = defaultdict(list)
         for at, rule in enumerate(self.rules):
             groups[at if rule.surface is None else (rule.view, rule.surface)].append(rule)
-        blocks = [title]
+        blocks = [self.title]
         for group in sorted(groups.values(), key=lambda rules: -sum(r.support for r in rules)):
             first, text = group[0], "\n".join(map(str, group))
             if first.surface is not None:
@@ -118,18 +161,27 @@ class RuleSet:
         return "\n\n".join(blocks)
 
     def to_json(self) -> dict[str, Any]:
-        """The rules exactly, with the encoding that they are to be evaluated in."""
+        """The rules exactly; regions with the encoding that they are to be evaluated in."""
         model, members = self._model, self._model.committee.members
+        head = {
+            "summary": self.is_summary,
+            "regions": self.total,
+            "classes": model.classes.tolist(),
+        }
+        if self.counted_rows:
+            return head | {
+                "counted_rows": self.counted_rows,
+                "reach": self.reach,
+                "agreement": self.agreement,
+                "rules": [rule.to_json() for rule in self],
+            }
         ancestors: list[dict[int, Shape]] = [{} for _ in members]
         for rule in self.rules:
             ancestors[rule.view].update(rule.chain[1:])
         ranks = {view: _precedence(members[view].tree) for view in {rule.view for rule in self}}
-        return {
-            "summary": self.is_summary,
-            "regions": self.total,
-            "classes": model.classes.tolist(),
+        return head | {
             "encoding": [
-                _encoding_json(model.encoder, at) for at in range(len(model.encoder.names))
+                encoding_json(model.encoder, at) for at in range(len(model.encoder.names))
             ],
             "views": [
                 {
@@ -160,37 +212,6 @@ def _rows(count: int) -> str:
     return f"{count:,} training row{'s' * (count != 1)}"
 
 
-def _encoding_json(encoder: Encoder, feature: int) -> dict[str, Any]:
-    column, fill = encoder.schema.features[feature], float(encoder.fill[feature])
-    encoded = np.arange(*encoder.starts[feature : feature + 2])
-    roles = [Role(role) for role in encoder.roles[encoded]]
-    if column.kind == CATEGORY:
-        head = {"name": column.name, "fill": column.categories[int(fill)]}
-        if set(roles) == {Role.INDICATOR}:
-            return head | {"categories": [column.categories[at] for at in encoder.details[encoded]]}
-        table = encoder.scaled(
-            np.stack([encoder.by_entry(at) for at in encoded.tolist()], axis=1), encoded
-        )
-        *values, other = table.tolist()
-        known = dict(zip(column.categories, values, strict=True))
-        closed = bool(encoder.anomalous_entries(feature)[-1])
-        return head | {"values": known, "other": other, "other_is_uncovered": closed}
-    units = [
-        {"offset": float(encoder.offset[at]), "scale": float(encoder.scale[at])} for at in encoded
-    ]
-    described = {"name": column.name, "fill": fill, **units[0], "missing": Role.MISSING in roles}
-    if column.kind != DATE:
-        return described
-    parts = [{"part": role.name.lower(), **unit} for role, unit in zip(roles, units, strict=True)]
-    calendar = [part for part in parts if part["part"] not in ("time", "missing")]
-    period = int(encoder.details[encoded[0]]) * DAY
-    return described | {
-        "latest": float(encoder.high[feature]),
-        "period": period,
-        "calendar": calendar,
-    }
-
-
 def describe_regions(model: Model, view: int, regions: Array) -> list[Rule]:
     """These regions of one view's tree as rules."""
     member, cover = model.committee.members[view], model.recipe.cover
@@ -218,10 +239,8 @@ def describe_regions(model: Model, view: int, regions: Array) -> list[Rule]:
     ]
 
 
-def rules_of(model: Model, top: int | None = None) -> RuleSet:
+def region_rules(model: Model, top: int | None) -> RuleSet:
     """The ``top`` best-supported regions: by default all of one tree, or a summary of many."""
-    if top is not None and top < 1:
-        raise OptionError(f"top must be at least 1, got {top}")
     trees = [_regions_of(model, view) for view in range(len(model.committee.members))]
     is_summary = model.is_ensemble
     top = top or (SUMMARY_RULES if is_summary else None)
@@ -232,7 +251,7 @@ def rules_of(model: Model, top: int | None = None) -> RuleSet:
     order = np.argsort(-support, kind="stable")
     if is_summary and top:
         labels = np.concatenate([tree.labels()[regions] for tree, regions in listed])
-        order = order[_classes_in_turn(labels[order])][: 4 * top]
+        order = order[classes_in_turn(labels[order])][: 4 * top]
     else:
         order = order[:top]
     rules = _described(model, views[order], regions[order])
@@ -245,7 +264,7 @@ def rules_of(model: Model, top: int | None = None) -> RuleSet:
     return RuleSet(tuple(rules), total, is_summary, model)
 
 
-def _classes_in_turn(labels: Array) -> Array:
+def classes_in_turn(labels: Array) -> Array:
     """Each class's first, then each one's second, or the largest would fill a summary."""
     turns, by_class = np.empty(len(labels), np.intp), np.argsort(labels, kind="stable")
     turns[by_class] = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])

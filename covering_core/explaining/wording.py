@@ -13,6 +13,7 @@ from covering_core.data.class_rates import class_sets
 from covering_core.data.dates import DAY, EARLIEST, LATEST, date_text
 from covering_core.data.encoding import Encoder
 from covering_core.data.schema import CATEGORY, MISSING
+from covering_core.data.table import Table
 from covering_core.interfaces.shapes import Bounds, Shape, Spans
 from covering_core.interfaces.training import Role
 from covering_core.model.fitted import Model
@@ -27,6 +28,19 @@ _CALENDAR = {
     Role.WEEKDAY: dict(enumerate(calendar.day_abbr)),
     Role.HOUR: {hour: str(hour) for hour in range(24)},
 }
+
+
+def cell_text(cell: float | str) -> str:
+    """A cell exactly, as it would be typed."""
+    return cell if isinstance(cell, str) else _exact(cell)
+
+
+def cell_phrase(table: Table, row: int, feature: int) -> str:
+    """A row's cell, with its column's name."""
+    name, cell = table.schema.names[feature], table.cell(row, feature)
+    if cell is None:
+        return f"{name} is missing"
+    return f"{name} = {cell}" if isinstance(cell, str) else f"{name} = {cell + 0.0:.10g}"
 
 
 def _exact(value: float) -> str:

@@ -56,15 +56,15 @@ def read_row(
 
 def read_points(
     expected: Expected, data: str, options: ReadOptions, ignore: Sequence[str]
-) -> tuple[Table, Array | None]:
-    """A file's rows and, if it has the target, their classes' codes; others for other labels."""
+) -> tuple[Table, tuple[Array, list[Any]] | None]:
+    """A file's rows and, if it has the target, its ``known_labels``."""
     with open_source(data, expecting(options, expected)) as source:
         columns, read = _feature_reader(source, expected, ignore, source.target)
         batch, target = source.read_all(), source.target or expected.target
     if target not in source.names or target in columns:
         return read(batch), None
     labels = polars_cells(source.series(batch, target))
-    return read(batch), known_labels(labels, expected.classes)[0]
+    return read(batch), known_labels(labels, expected.classes)
 
 
 def read_test_table(

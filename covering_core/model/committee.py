@@ -62,9 +62,9 @@ class Committee:
             covered &= novelty <= self.novelty_limit
         return Vote(total, covered & (anomalies == 0), novelty)
 
-    def vote(self, X: Floats, anomalies: Floats) -> Vote:
-        """The poll, with novelty, and with the best guess for each uncovered row."""
-        vote = self.poll(X, anomalies, with_novelty=True)
+    def vote(self, X: Floats, anomalies: Floats, *, with_novelty: bool = True) -> Vote:
+        """The poll, with the best guess for each uncovered row."""
+        vote = self.poll(X, anomalies, with_novelty=with_novelty)
         if not vote.covered.all():
             vote.weights[~vote.covered] = self.guess(X[~vote.covered])
         return vote

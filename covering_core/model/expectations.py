@@ -1,12 +1,14 @@
 """What a model expects of new rows."""
 
+import hashlib
 import math
 
 import attrs
 import numpy as np
 
 from covering_core.data.profile import Profile
-from covering_core.support.arrays import Array, Floats, require, within
+from covering_core.data.table import Table
+from covering_core.support.arrays import Array, Floats, even_sample, require, within
 from covering_core.support.errors import OptionError
 from covering_core.support.messages import Setting
 
@@ -20,6 +22,8 @@ class Expectations:
     true_shares: Array | None = None
     """The probability that held-out rows gave their true class, ascending."""
     profile: Profile | None = None
+    fingerprint: str | None = None
+    """Of the training table, to know it again."""
 
     def least_in_set(self, level: float) -> float:
         """The probability that a new row's true class reaches that often, by split conformal."""
@@ -45,3 +49,10 @@ class Expectations:
 def true_shares(probabilities: Floats, y: Array) -> Array:
     """Each row's probability of its true class, ascending."""
     return np.sort(probabilities[np.arange(len(y)), y].astype(np.float32))
+
+
+def fingerprint(table: Table) -> str:
+    """A digest of a table's size and of many rows together, from which no one row can be told."""
+    sample = table.values[even_sample(len(table), 1000), :32].astype(np.float64)
+    cells = np.sort(np.where(np.isnan(sample), np.inf, sample + 0.0), axis=0)
+    return hashlib.sha256(str(len(table)).encode() + cells.tobytes()).hexdigest()

@@ -14,6 +14,7 @@ from covering_core.interfaces.rejection import Outlook, Polled, Reviewer
 from covering_core.interfaces.tree import CoverTree
 from covering_core.model.class_weights import ClassWeights, choose
 from covering_core.model.committee import Committee
+from covering_core.model.conditions import Digest
 from covering_core.model.expectations import Expectations
 from covering_core.parts.contracts import broken, call, checked
 from covering_core.parts.recipe import Recipe
@@ -75,6 +76,8 @@ class Model:
     origin: Origin
     class_weights: ClassWeights | None
     expectations: Expectations
+    digest: Digest | None = None
+    """Where many trees vote, unless the file is older than digests."""
 
     @property
     def expected_coverage(self) -> float | None:
@@ -141,11 +144,17 @@ class Model:
         votes = np.empty((len(table), len(self.classes)))
 
         def vote_block(rows: slice, block: Encoded) -> None:
-            committee, alone = self.committee, len(self.committee.members) == 1
-            votes[rows] = committee.guess(block.X) if alone else committee.vote(*block).weights
+            votes[rows] = self.vote_on(*block)
 
         self._each_block(table, vote_block, threads)
         return votes
+
+    def vote_on(self, X: Floats, anomalies: Floats | None = None) -> Floats:
+        """The same of encoded rows."""
+        if len(self.committee.members) == 1:
+            return self.committee.guess(X)
+        anomalies = np.zeros(len(X)) if anomalies is None else anomalies
+        return self.committee.vote(X, anomalies, with_novelty=False).weights
 
     def sets(self, table: Table, level: float, threads: int = 1) -> Bools:
         """Rows by classes: sets that hold the true class that often, and always the label."""

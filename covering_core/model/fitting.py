@@ -15,7 +15,8 @@ from covering_core.interfaces.training import Context, TrainingData
 from covering_core.interfaces.voter import Member
 from covering_core.model.class_weights import ClassWeights, choose
 from covering_core.model.committee import Committee
-from covering_core.model.expectations import Expectations, true_shares
+from covering_core.model.digesting import digest_of
+from covering_core.model.expectations import Expectations, fingerprint, true_shares
 from covering_core.model.fitted import Model, Origin
 from covering_core.model.growing import FEW_VOTES, grow_on_table
 from covering_core.model.out_of_fold import HeldOut, held_out_votes
@@ -51,7 +52,7 @@ def fit_model(
         classes=target.classes,
         origin=Origin(target.name, np.bincount(data.y, minlength=data.n_classes), seed),
         class_weights=class_weights,
-        profile=Profile.of(table, target.groups, seed),
+        sample=(table, target),
         partitions=[grown.members],
         data=data,
         held_out=lambda committee: held_out_votes(recipe, table, target, data, grown, context),
@@ -77,7 +78,7 @@ def assemble_model(
     classes: Array,
     origin: Origin,
     class_weights: ClassWeights | None = None,
-    profile: Profile | None = None,
+    sample: tuple[Table, Target] | None = None,
     partitions: Sequence[tuple[Member, ...]],
     data: TrainingData,
     held_out: Callable[[Committee], HeldOut | None],
@@ -86,6 +87,7 @@ def assemble_model(
     """Join grown voters into a committee, and fit the strategy: on one machine and on Dask.
 
     The strategy learns from ``data``, or from ``held_out`` if it asks for out-of-fold votes.
+    The profile and the digest come from ``sample``.
     ``calibration_rows``, on which no voter grew, set the coverage of several partitions as one.
     """
     committee = Committee.of(recipe, partitions, len(classes))
@@ -93,13 +95,11 @@ def assemble_model(
     if calibration_rows is not None and coverage is not None:
         committee = committee.calibrated(calibration_rows, coverage)
     state: State | None
-    votes, expectations = held_out(committee), Expectations(profile=profile)
+    votes, expectations = held_out(committee), Expectations()
     if votes is not None and len(votes.y):
         rows, some = votes.rows, even_sample(len(votes.y), 5 * FEW_VOTES)
         shares = true_shares(rows.weights[some], votes.y[some])
-        expectations = Expectations(
-            coverage=float(rows.covered.mean()), true_shares=shares, profile=profile
-        )
+        expectations = Expectations(coverage=float(rows.covered.mean()), true_shares=shares)
     if isinstance(strategy, LearnsOutOfFold):
         assert votes is not None
         rows = attrs.evolve(votes.rows, labels=choose(votes.rows.weights, class_weights))
@@ -107,4 +107,13 @@ def assemble_model(
     else:
         state = call(strategy, strategy.fit, data, committee.members)
     require_declared(strategy, "fit", state, strategy.state_class() or type(None))
-    return Model(recipe, encoder, classes, committee, state, origin, class_weights, expectations)
+    model = Model(recipe, encoder, classes, committee, state, origin, class_weights, expectations)
+    return _described(model, *sample) if sample else model
+
+
+def _described(model: Model, table: Table, target: Target) -> Model:
+    """With what it keeps of these rows, to watch new ones and to explain itself."""
+    profile = Profile.of(table, target.groups, model.origin.seed)
+    expectations = attrs.evolve(model.expectations, profile=profile, fingerprint=fingerprint(table))
+    digest = digest_of(model, table, target) if model.is_ensemble else None
+    return attrs.evolve(model, expectations=expectations, digest=digest)

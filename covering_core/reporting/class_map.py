@@ -24,6 +24,8 @@ from covering_core.support.errors import OptionError
 from covering_core.support.messages import listing
 
 _PIXELS, _MOST_POINTS, _MOST_REGIONS, _MOST_IN_LEGEND = 320, 4000, 5000, 30
+_NEAR = 0.1
+"""As a share of the picture's side."""
 _REJECTED = (0.88, 0.88, 0.88)
 
 
@@ -71,7 +73,11 @@ def plot_model(
 
     with picture(path, 7.6, 6.2) as figure:
         axes = figure.subplots()
-        image = _class_map(model, anchor, columns, low, high, threads)
+        is_projected = bool(table and model.is_ensemble and len(encoder.names) > 2)
+        if table and is_projected:
+            image = _map_of_rows(model, table, columns, low, high, threads)
+        else:
+            image = _class_map(model, anchor, columns, low, high, threads)
         axes.imshow(
             image,
             extent=(low[0], high[0], low[1], high[1]),
@@ -120,7 +126,11 @@ def plot_model(
         title = model.recipe.cover.name + (
             f" with {model.recipe.splitter.name}" if model.recipe.splitter else ""
         )
-        if len(encoder.names) > 2:
+        if is_projected:
+            title += (
+                f": its answers, from all {len(encoder.names)} columns, for the nearest real rows"
+            )
+        elif len(encoder.names) > 2:
             title += f": a slice of {len(encoder.names)} columns, the others at typical values"
             title += (
                 "" if table is None else "\nPoints are projected onto it, and need not lie in it"
@@ -147,13 +157,32 @@ def _anchor(model: Model, table: Table | None) -> Table:
     return table.take(gaps.argmin(keepdims=True))
 
 
+def _palette(model: Model) -> Array:
+    """By whether a row is covered, and by its class; the last is for none."""
+    colours = [colour for colour, _ in class_styles(len(model.classes))]
+    return np.array(
+        [[*(_tint(c, strength) for c in colours), _REJECTED] for strength in (0.12, 0.5)]
+    )
+
+
+def _map_of_rows(
+    model: Model, table: Table, columns: list[int], low: Floats, high: Floats, threads: int
+) -> Array:
+    """Each pixel has the answer for the row drawn nearest to it, or is white if none is near."""
+    from scipy.spatial import KDTree
+
+    table = table.take(np.flatnonzero(~np.isnan(table.values[:, columns]).any(axis=1)))
+    verdicts, points = model.decide(table, threads), (table.values[:, columns] - low) / (high - low)
+    colours = _palette(model)[verdicts.covered.astype(np.intp), verdicts.codes]
+    pixels = (np.stack(np.meshgrid(*[np.arange(_PIXELS)] * 2), axis=2) + 0.5) / _PIXELS
+    nearest = KDTree(points).query(pixels, distance_upper_bound=_NEAR)[1]
+    return np.asarray(np.vstack([colours, np.ones(3)])[nearest])
+
+
 def _class_map(
     model: Model, anchor: Table, columns: list[int], low: Floats, high: Floats, threads: int
 ) -> Array:
-    colours = [colour for colour, _ in class_styles(len(model.classes))]
-    palette = np.array(
-        [[*(_tint(c, strength) for c in colours), _REJECTED] for strength in (0.12, 0.5)]
-    )
+    palette = _palette(model)
     xs, ys = (low + np.outer(np.arange(_PIXELS) + 0.5, high - low) / _PIXELS).T
     bands = []
     for band in np.split(ys, 16):

@@ -30,8 +30,8 @@ def _from_format_1(content: Content) -> Content:
     content["novelty_limit"] = content.pop("reach")
     content["origin"]["skipped_rows"] = np.array(content["origin"]["skipped_rows"], np.int64)
     content["encoder"] = _one_hot_encoder(content.pop("schema"))
-    content["class_weights"] = None
-    content["expectations"] = dict.fromkeys(("coverage", "true_shares", "profile"))
+    content["class_weights"] = content["digest"] = None
+    content["expectations"] = dict.fromkeys(("coverage", "true_shares", "profile", "fingerprint"))
     return content
 
 

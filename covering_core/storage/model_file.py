@@ -13,6 +13,7 @@ from covering_core.interfaces.part import Part, State
 from covering_core.interfaces.voter import Member
 from covering_core.model.class_weights import ClassWeights
 from covering_core.model.committee import Committee
+from covering_core.model.conditions import Digest
 from covering_core.model.expectations import Expectations
 from covering_core.model.fitted import Model, Origin
 from covering_core.parts.options import build_part, options_of
@@ -59,6 +60,7 @@ class _StoredModel:
     rejection_state: _StoredState | None
     class_weights: ClassWeights | None
     expectations: Expectations
+    digest: Digest | None
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -84,6 +86,7 @@ def save_model(model: Model, path: Path) -> None:
             None if state is None else _StoredState(state.state_version, state),
             model.class_weights,
             model.expectations,
+            model.digest,
         )
         content = fields.flatten(stored, "model", arrays)
         # A file that could not be opened again must not replace one that can.
@@ -159,11 +162,21 @@ def _restore(content: Any) -> Model:
         _restore_state(recipe.rejection, state, encoder.width, len(classes)) if state else None
     )
     stored.expectations.validate(len(encoder.names))
+    if stored.digest:
+        stored.digest.validate(encoder.schema, len(classes))
     if weights := stored.class_weights:
         weights.validate(len(classes))
         recipe = attrs.evolve(recipe, class_weight=weights.as_given(classes))
     return Model(
-        recipe, encoder, classes, committee, learned, stored.origin, weights, stored.expectations
+        recipe,
+        encoder,
+        classes,
+        committee,
+        learned,
+        stored.origin,
+        weights,
+        stored.expectations,
+        stored.digest,
     )
 
 

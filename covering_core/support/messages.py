@@ -62,3 +62,7 @@ def listing(names: Iterable[object], most: int = 30) -> str:
 def rounded(value: float) -> str:
     """A number for reading, not for testing against."""
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"

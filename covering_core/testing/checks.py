@@ -13,7 +13,7 @@ from covering_core.data.labels import Target
 from covering_core.data.table import Table
 from covering_core.explaining.explanation import explain_rows
 from covering_core.explaining.importance import feature_importances
-from covering_core.explaining.rules import rules_of
+from covering_core.explaining.rules import region_rules
 from covering_core.interfaces.capabilities import HasRegions, HasRepresentatives
 from covering_core.interfaces.part import Part
 from covering_core.interfaces.rejection import Reviewer
@@ -122,7 +122,7 @@ def shapes_and_ranges(part: Part) -> None:
             checked(part, "nearest's distances", distances, "f", shape, (0, np.inf))
     feature_importances(model)
     if isinstance(model.committee.members[0].tree, HasRegions):
-        rules_of(model, 5).to_json()
+        region_rules(model, 5).to_json()
     explain_rows(model, new.take(slice(None, None, 10)))
 
 

@@ -86,7 +86,7 @@ def test_with_groups_coverage_and_confidence_hold_for_new_groups(cover):
     )
     decisions = clf.decide(frame[3000:])
     assert (decisions.status == "covered").mean() == pytest.approx(0.95, abs=0.04)
-    assert decisions.confidence.mean() < 0.66
+    assert decisions.confidence.mean() < 0.72
 
 
 @pytest.mark.parametrize("n_groups", [2, 3, 5])

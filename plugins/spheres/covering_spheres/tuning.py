@@ -317,12 +317,3 @@ WEIGHT_HALF_TRUST_ROWS = 100
 """On so many rows, the weight is half the best one and half an even split."""
 FOREST_FLOOR = 1e-3
 """Added to the forest's probabilities, so that it cannot veto a class."""
-
-# The summary that rules show
-
-SUMMARY_ROWS, SUMMARY_COLUMNS, SUMMARY_BINS, SUMMARY_CLASSES = 4096, 12, 32, 32
-"""Enough for a tree so short, and little beside the rest of a fit."""
-SUMMARY_DEPTH, SUMMARY_LEAF_SHARE = 4, 0.005
-"""A reader takes in four conditions. Many classes get more, or most would have no rule."""
-SUMMARY_CHANCE_GAIN = 12
-"""The best of some hundred useless splits gains about this many times the impurity."""

@@ -3,11 +3,10 @@
 import attrs
 import numpy as np
 
-from covering_core import Array, ClassCounts, Floats, Shape, Vote, Voter, require, within
+from covering_core import Floats, Vote, Voter, require, within
 from covering_spheres import tuning
 from covering_spheres.boosting.ensemble import Ensemble
 from covering_spheres.forest.bagged import BaggedTrees
-from covering_spheres.mixture.summary import Summary
 from covering_spheres.novelty.score import Novelty
 
 
@@ -21,13 +20,12 @@ def mixed(boosted: Floats, bagged: Floats, forest_weight: float) -> Floats:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Mixture(Voter):
-    """The parts that earned a weight. Its regions are those of a summary, and do not vote."""
+    """The parts that earned a weight."""
 
     boosted: Ensemble | None
     forest: BaggedTrees | None
     forest_weight: float
     strangeness: Novelty
-    summary: Summary
     gains: Floats
     n_conflicts: int
 
@@ -39,22 +37,6 @@ class Mixture(Voter):
     def guess(self, X: Floats) -> Floats:
         found = [part.probabilities(X) for part in (self.boosted, self.forest) if part is not None]
         return found[0] if len(found) == 1 else mixed(found[0], found[1], self.forest_weight)
-
-    @property
-    def counts(self) -> ClassCounts:
-        return self.summary.counts
-
-    def shapes(self, regions: Array) -> list[Shape]:
-        return [self.summary.box(region, len(self.gains)) for region in regions.tolist()]
-
-    def parents(self) -> Array:
-        return self.summary.parents
-
-    def labels(self) -> Array:
-        return self.summary.counts.majority
-
-    def representatives(self, X: Floats) -> Array:
-        return self.summary.leaves(X)
 
     def closest(self, x: Floats) -> Floats:
         return self.strangeness.closest(x)
@@ -69,7 +51,7 @@ class Mixture(Voter):
         require(
             (self.boosted or self.forest) and 0 <= self.forest_weight <= 1, "a part with a weight"
         )
-        for part in self.boosted, self.forest, self.strangeness, self.summary:
+        for part in self.boosted, self.forest, self.strangeness:
             if part is not None:
                 part.validate(n_columns, n_classes)
         require(

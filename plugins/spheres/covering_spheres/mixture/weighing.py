@@ -13,7 +13,6 @@ from covering_spheres.copies import count_conflicts, with_copies_grouped
 from covering_spheres.forest.bagged import BaggedTrees
 from covering_spheres.forest.fitting import Bagged, bag
 from covering_spheres.mixture.mixed import Mixture, mixed
-from covering_spheres.mixture.summary import Summary
 from covering_spheres.novelty.conformal import HeldOutVotes, calibrate_novelty
 from covering_spheres.units import Units
 
@@ -46,7 +45,6 @@ def fit_mixture(
         forest=parts.forest,
         forest_weight=parts.forest_weight,
         strangeness=novelty,
-        summary=Summary.of(data, parts.gains, context),
         gains=parts.gains,
         n_conflicts=count_conflicts(firsts, data),
     )

@@ -1,0 +1,169 @@
+"""Each column's share of a probability: Shapley values, by walks from background rows.
+
+A walk turns a background row into the row to explain, a feature at a time, and credits each
+feature with the step that it makes in the probability. So the shares and the probability at the
+start always add up to the probability at the end.
+"""
+
+import weakref
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from covering_core.data.table import Table
+from covering_core.model.digesting import MOST_PLAYERS, leading_features
+from covering_core.model.fitted import Model
+from covering_core.support.arrays import Array, Floats, Ints, even_sample
+from covering_core.support.compiling import kernel
+from covering_core.support.threads import run_each
+
+Answer = Callable[[Floats], Floats]
+"""From encoded rows to their class probabilities."""
+
+_BLOCK_CELLS = 1 << 18
+_PROBES, _QUICK_WALKS, _UNIFORM_ROWS = 48, 8, 64
+
+
+class Walks(NamedTuple):
+    """Where each walk starts, the order of its features, and its weight. The weights sum to 1."""
+
+    starts: Floats
+    orders: Ints
+    weights: Floats
+
+
+class Survey(NamedTuple):
+    """What all the walks show on a few typical rows."""
+
+    importances: Floats
+    """Each feature's mean squared share."""
+    quick: Walks
+    """A few walks that are weighted to give nearly the same shares as all."""
+
+
+_SURVEYS: weakref.WeakKeyDictionary[Model, Survey] = weakref.WeakKeyDictionary()
+
+
+def all_walks(model: Model) -> Walks:
+    """One from each background row; with no digest, from rows spread over the columns' ranges."""
+    encoder, rng = model.encoder, np.random.default_rng(0)
+    if model.digest is None:
+        starts = encoder.probe_rows(_UNIFORM_ROWS)
+    else:
+        starts = encoder.encode_all(Table(model.digest.background, encoder.schema)).X
+    players = leading_features(model, MOST_PLAYERS, MOST_PLAYERS).astype(np.int32)
+    orders = rng.permuted(np.tile(players, (len(starts), 1)), axis=1)
+    orders[1::2] = orders[: len(orders) - 1 : 2, ::-1]  # opposite orders have opposite errors
+    return Walks(starts, orders, np.full(len(starts), 1 / len(starts)))
+
+
+def shares(
+    model: Model, X: Floats, labels: Array, walks: Walks, answer: Answer, threads: int = 1
+) -> Floats:
+    """Rows by features, with the baseline last. Each row sums to its probability of its label."""
+    step = max(1, _BLOCK_CELLS // (len(walks.starts) * X.shape[1]))
+
+    def explain_block(start: int) -> Floats:
+        rows = slice(start, start + step)
+        credits = _by_walk(model, X[rows], labels[rows], walks, answer)
+        return np.asarray((credits * walks.weights[:, None]).sum(axis=1))
+
+    blocks = run_each(explain_block, range(0, len(X), step), threads)
+    return np.concatenate([np.empty((0, len(model.encoder.names) + 1)), *blocks])
+
+
+def survey(model: Model) -> Survey:
+    """Worked out once for a model."""
+    if model not in _SURVEYS:
+        walks = all_walks(model)
+        probes = np.ascontiguousarray(walks.starts[even_sample(len(walks.starts), _PROBES)])
+        credits = _by_walk(
+            model, probes, model.vote_on(probes).argmax(axis=1), walks, model.vote_on
+        )
+        means = credits.mean(axis=1, keepdims=True)
+        errors = (credits - means).swapaxes(0, 1).reshape(len(walks.starts), -1)
+        chosen, weights = _cancelling(errors @ errors.T)
+        quick = Walks(walks.starts[chosen], walks.orders[chosen], weights)
+        _SURVEYS[model] = Survey((means[:, 0, :-1] ** 2).mean(axis=0), quick)
+    return _SURVEYS[model]
+
+
+def _cancelling(gram: Floats) -> tuple[Array, Floats]:
+    """The few walks whose errors cancel best, by exchanging one at a time; and their weights."""
+    chosen = np.argsort(np.diag(gram), kind="stable")[:_QUICK_WALKS]
+    for at in np.tile(np.arange(len(chosen)), 6):
+        others = np.delete(chosen, at)
+        costs = np.diag(gram) + 2 * gram[others].sum(axis=0)
+        costs[others] = np.inf
+        chosen[at] = costs.argmin()
+    own = gram[np.ix_(chosen, chosen)]
+    ridge = (0.05 * np.trace(own) / len(own) + 1e-300) * np.eye(len(own))
+    weights = np.maximum(np.linalg.solve(own + ridge, np.diag(ridge)), 0)
+    return chosen, weights / weights.sum()
+
+
+def _by_walk(model: Model, X: Floats, labels: Array, walks: Walks, answer: Answer) -> Floats:
+    """Rows by walks by features, with the probability at the start last."""
+    (n_walks, n_players), n_features = walks.orders.shape, len(model.encoder.names)
+    n_pairs, width = len(X) * n_walks, X.shape[1] + len(model.classes)
+    step = min(n_pairs, max(1, _BLOCK_CELLS // (width * (n_players + 1))))
+    stops = np.empty((step * (n_players + 1), X.shape[1]))
+    places, credits = np.empty(len(stops), np.intp), np.zeros((len(X), n_walks, n_features + 1))
+    labels = labels.astype(np.intp)
+    for first in range(0, n_pairs, step):
+        pairs = first, min(first + step, n_pairs)
+        count = _walk(X, walks.starts, walks.orders, model.encoder.starts, *pairs, stops, places)
+        probabilities = np.require(answer(stops[:count]), np.float64, ("C", "A", "W"))
+        _credit(probabilities, places, labels, credits.reshape(len(X), -1), n_features)
+    return credits
+
+
+@kernel()
+def _walk(
+    X: Floats,
+    starts: Floats,
+    orders: Ints,
+    columns: Ints,
+    first_pair: int,
+    end_pair: int,
+    stops: Floats,
+    places: Array,
+) -> int:
+    """Write each row on the way, and its flat place among the credits. Idle steps are left out."""
+    count, n_features = 0, len(columns) - 1
+    for pair in range(first_pair, end_pair):
+        row, start, order = (
+            X[pair // len(starts)],
+            starts[pair % len(starts)],
+            orders[pair % len(starts)],
+        )
+        for column in range(len(row)):
+            stops[count, column] = row[column]
+        for feature in order:
+            for column in range(columns[feature], columns[feature + 1]):
+                stops[count, column] = start[column]
+        places[count], count = pair * (n_features + 1) + n_features, count + 1
+        for feature in order:
+            differs = False
+            for column in range(columns[feature], columns[feature + 1]):
+                differs |= row[column] != start[column]
+            if differs:
+                last, stop = stops[count - 1], stops[count]
+                for column in range(len(row)):
+                    stop[column] = last[column]
+                for column in range(columns[feature], columns[feature + 1]):
+                    stop[column] = row[column]
+                places[count], count = pair * (n_features + 1) + feature, count + 1
+    return count
+
+
+@kernel()
+def _credit(
+    probabilities: Floats, places: Array, labels: Array, credits: Floats, n_features: int
+) -> None:
+    for stop in range(len(probabilities)):
+        row, place = divmod(places[stop], credits.shape[1])
+        is_start = place % (n_features + 1) == n_features
+        before = 0.0 if is_start else probabilities[stop - 1, labels[row]]
+        credits[row, place] = probabilities[stop, labels[row]] - before

@@ -1,0 +1,126 @@
+"""Making a model's digest from its training rows."""
+
+import numpy as np
+
+from covering_core.data.labels import Target
+from covering_core.data.table import Table
+from covering_core.interfaces.capabilities import HasImportances
+from covering_core.model.class_weights import choose
+from covering_core.model.conditions import Conditions, Digest
+from covering_core.model.fitted import Model
+from covering_core.model.rule_tree import short_rules
+from covering_core.parts.contracts import call, checked
+from covering_core.support.arrays import Array, Floats, even_sample
+
+_COUNTED_ROWS, _SHAPING_ROWS, _ASKED_ROWS = 100_000, 6000, 2000
+_RULE_FEATURES, _FEW_ROWS = 16, 600
+_ROWS_A_RULE, _RULES, _MOST_RULES = 700, (6, 16), 100
+"""Few and large rules, so that their precision can be measured; more among many classes."""
+MOST_PLAYERS = 256
+"""The most features that are credited, since a walk costs the square of their number."""
+_WALK_STEPS, _WALKS = 5000, (16, 256)
+_POOL_ROWS, _DONORS, _NEARNESS_COLUMNS = 768, 10, 32
+
+
+def digest_of(model: Model, table: Table, target: Target) -> Digest:
+    """Rules that are shaped on a third of the rows and tested on the rest, and a background."""
+    rng, n_classes = np.random.default_rng([model.origin.seed, 1]), len(model.classes)
+    counted = np.arange(len(table))[even_sample(len(table), _COUNTED_ROWS)]
+    y, luck = target.codes[counted], rng.random(len(counted))
+    if target.groups is not None:
+        luck = rng.random(target.groups.max() + 1)[target.groups[counted]]
+    share = min(1 / 3 if len(y) > _FEW_ROWS else 2 / 3, _SHAPING_ROWS / len(y))
+    shaping = luck <= np.quantile(luck, share, method="lower")
+    features = leading_features(model, _RULE_FEATURES, 3 * _RULE_FEATURES).tolist()
+    cells = {at: table.values[:, at][counted].astype(np.float64) for at in features}
+    most = min(max(np.clip(len(y) // _ROWS_A_RULE, *_RULES), 3 * n_classes), _MOST_RULES)
+    columns = {at: (table.schema.features[at], cells[at][shaping]) for at in features}
+    rules = short_rules(columns, y[shaping], int(most))
+
+    places = _places(rules, cells)
+    counts = np.bincount(places * n_classes + y, minlength=len(rules) * n_classes)
+    counts = counts.reshape(len(rules), n_classes)
+    labels = _labels(counts, model)
+    asked = even_sample(len(y), _ASKED_ROWS)
+    answers = choose(model.votes(table.take(counted[asked])), model.class_weights)
+
+    def tally(places: Array, classes: Array) -> Array:
+        hits = places[classes == labels[places]]
+        return np.stack(
+            [np.bincount(each, minlength=len(rules)) for each in (places, hits)], axis=1
+        )
+
+    has_gaps = np.zeros(table.values.shape[1], bool)
+    has_gaps[features] = [np.isnan(cells[at]).any() for at in features]
+    return Digest(
+        rules=tuple(rules),
+        labels=labels,
+        counts=counts,
+        tested=tally(places[~shaping], y[~shaping]),
+        asked=tally(places[asked], answers),
+        has_gaps=has_gaps,
+        background=_background(model, table, target, rng),
+    )
+
+
+def stated_importances(model: Model) -> Floats | None:
+    """Each feature's importance by the voters' own account, if they give one."""
+    cover, encoder = model.recipe.cover, model.encoder
+    totals = np.zeros(len(encoder.names))
+    for member in model.committee.members:
+        if not isinstance(member.tree, HasImportances):
+            return None
+        found = call(cover, member.tree.importances, len(member.columns))
+        found = checked(cover, "importances", found, "f", member.columns.shape, (0, np.inf))
+        totals += np.bincount(encoder.sources[member.columns], found, len(totals))
+    return totals
+
+
+def leading_features(model: Model, most: int, most_unranked: int) -> Array:
+    """The features that the voters rely on most; or if they do not say, an even sample."""
+    stated, everyone = stated_importances(model), np.arange(len(model.encoder.names))
+    if stated is None:
+        return everyone[even_sample(len(everyone), most_unranked)]
+    return np.sort(np.argsort(-stated, kind="stable")[:most])
+
+
+def _places(rules: list[Conditions], cells: dict[int, Floats]) -> Array:
+    """Each row's rule, by the very conditions that are printed."""
+    holds = {each: each.holds(cells[each.feature]) for each in {c for rule in rules for c in rule}}
+    places = np.zeros(len(next(iter(cells.values()))), np.intp)
+    for number, rule in enumerate(rules[1:], 1):
+        places += number * np.logical_and.reduce([holds[each] for each in rule])
+    return places
+
+
+def _labels(counts: Array, model: Model) -> Array:
+    """Each rule's likeliest class. A class with no rule takes the spare one where it is densest."""
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    labels, overall = choose(shares, model.class_weights), counts.sum(axis=0) / counts.sum()
+    for code in np.argsort(-overall, kind="stable")[: len(labels)]:
+        is_spare = np.bincount(labels)[labels] > 1
+        density = shares[:, code] * is_spare
+        if code not in labels and density.max() > 1.5 * overall[code]:
+            labels[density.argmax()] = code
+    return labels
+
+
+def _background(model: Model, table: Table, target: Target, rng: np.random.Generator) -> Floats:
+    """Each takes its cells from several rows that are alike, so that they still go together."""
+    n_features = table.values.shape[1]
+    count = int(np.clip(_WALK_STEPS // min(n_features, MOST_PLAYERS), *_WALKS))
+    rows = rng.choice(len(table), min(len(table), _POOL_ROWS), replace=False)
+    pool = table.take(rows[np.argsort(target.codes[rows], kind="stable")])
+    features = leading_features(model, _NEARNESS_COLUMNS, _NEARNESS_COLUMNS)
+    columns = np.flatnonzero(np.isin(model.encoder.sources, features))[: 2 * _NEARNESS_COLUMNS]
+    points = model.encoder.encode_all(pool).X[:, columns].clip(-1e100, 1e100)
+    low, high = points.min(axis=0), points.max(axis=0)
+    # Small whole numbers multiply exactly, so that no library's order of adding changes the file.
+    points = np.rint(255 * (points - low) / np.where(high > low, high - low, 1)).astype(np.float32)
+    anchors = points[len(points) * np.arange(count) // count]
+    distances = (points**2).sum(axis=1) - 2 * np.einsum("ac,pc->ap", anchors, points)
+    keys = distances.astype(np.int64) * len(points) + np.arange(len(points))
+    near = np.sort(keys, axis=1)[:, :_DONORS] % len(points)
+    turns = np.argsort(rng.random(near.shape), axis=1)[:, np.arange(n_features) % near.shape[1]]
+    donors = np.take_along_axis(near, turns, axis=1)
+    return np.ascontiguousarray(pool.values[donors, np.arange(n_features)], np.float64)

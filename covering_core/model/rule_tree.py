@@ -1,0 +1,154 @@
+"""Cutting a table into a few large parts that differ in their classes, each by a short rule."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from covering_core.data.dates import DAY
+from covering_core.data.schema import CATEGORY, DATE, Column
+from covering_core.model.conditions import Condition, Conditions
+from covering_core.support.arrays import Array, Floats
+
+_MOST_CONDITIONS, _MOST_NAMED = 4, 8
+_LIMITS = 24
+_BINS = _LIMITS + 2
+"""A gap is bin 0. After it come the values up to each limit, or each named text; then the rest."""
+_MOST_CLASSES = 40
+"""Rarer classes than so many count as one."""
+_CHANCE_GAIN = 10
+"""The best of some hundred useless splits gains about this many times the impurity."""
+
+
+class _Split(NamedTuple):
+    gain: float
+    column: int
+    first_bins: Array
+    """Those of the first part."""
+
+
+def short_rules(
+    columns: dict[int, tuple[Column, Floats]], y: Array, most_rules: int
+) -> list[Conditions]:
+    """The leaves of a tree on these features, grown by its best Gini gain first."""
+    features = list(columns)
+    limits, bins = zip(*(_binned(*each) for each in columns.values()), strict=True)
+    is_text = np.array([column.kind == CATEGORY for column, _ in columns.values()])
+    y = np.minimum(np.argsort(np.argsort(-np.bincount(y), kind="stable"))[y], _MOST_CLASSES - 1)
+    shape = (len(features), _BINS, y.max() + 1)
+    binned = np.array(bins)
+    cells = ((np.arange(shape[0])[:, None] * _BINS + binned) * shape[2] + y).T.copy()
+    # Halfway to balanced, so that a rare class earns a rule, and the common ones keep theirs.
+    weights = np.maximum(np.bincount(y), 1) ** -0.5
+    least = max(1, min(len(y) // (6 * most_rules), np.bincount(y).min() // 2 + 10))
+    leaves: list[tuple[float, int, _Split | None, Array, dict[int, Condition]]] = []
+
+    def add(rows: Array, rule: dict[int, Condition], number: int) -> None:
+        usable = np.arange(shape[0]) if len(rule) < _MOST_CONDITIONS else np.array(list(rule))
+        counts = np.bincount(cells[rows].ravel(), minlength=math.prod(shape)).reshape(shape)
+        split = _best_split(counts[usable], is_text[usable], weights, least)
+        split = split and split._replace(column=int(usable[split.column]))
+        heapq.heappush(leaves, (-split.gain if split else 0.0, number, split, rows, rule))
+
+    add(np.arange(len(y)), {}, 0)
+    while len(leaves) < most_rules and leaves[0][2]:
+        number, (_, _, split, rows, rule) = 2 * len(leaves), heapq.heappop(leaves)
+        assert split is not None
+        at, first = split.column, split.first_bins
+        whole, marks = rule.get(at, Condition(feature=features[at])), [-np.inf, *limits[at]]
+        if is_text[at]:
+            parts = whole.parted({int(marks[each]) for each in first if each}, 0 in first)
+        else:
+            parts = whole.cut_at(float(marks[first.max()]), 0 in first)
+        is_first = np.isin(binned[at, rows], first, kind="table")
+        add(rows[is_first], rule | {at: parts[0]}, number)
+        add(rows[~is_first], rule | {at: parts[1]}, number + 1)
+    return [tuple(leaf[-1].values()) for leaf in sorted(leaves, key=lambda leaf: leaf[1])]
+
+
+def _binned(column: Column, cells: Floats) -> tuple[Floats, Array]:
+    """A feature's limits or named values, and each row's bin."""
+    gaps = np.isnan(cells)
+    if column.kind == CATEGORY:
+        codes = np.where(gaps, len(column.categories), cells).astype(np.intp)
+        rows = np.bincount(codes, minlength=len(column.categories) + 1)[:-1]
+        named = np.argsort(-rows, kind="stable")[: min(_LIMITS, np.count_nonzero(rows))]
+        places = np.append(np.full(len(rows), _BINS - 1), 0)
+        places[named] = 1 + np.arange(len(named))
+        return named.astype(np.float64), places[codes]
+    ordered = np.sort(cells[~gaps])
+    marks = np.unique(
+        ordered[
+            np.linspace(0, len(ordered) - 1, _LIMITS + 1).astype(np.intp)[: _BINS * len(ordered)]
+        ]
+    )
+    distinct = ordered[np.flatnonzero(ordered[1:] != ordered[:-1])]
+    if 0 < len(distinct) <= _LIMITS:
+        marks = np.append(distinct, ordered[-1])
+    if column.kind == DATE:
+        limits = np.nextafter(np.unique(marks[1:] // DAY * DAY), -np.inf)  # before a midnight
+    else:
+        limits = np.unique(list(map(_round_between, marks[:-1].tolist(), marks[1:].tolist())))
+    places = 1 + np.searchsorted(limits, cells)
+    return limits, np.where(gaps, 0, np.where(places > len(limits), _BINS - 1, places))
+
+
+def _round_between(low: float, high: float) -> float:
+    """A short number from ``low`` to under ``high``, which is whole if they are."""
+    if not 1e-300 < high - low < 1e300:
+        return low
+    digits = -math.floor(math.log10(high - low))
+    for rounded in round(low, digits), round(low + 10.0**-digits / 2, digits):
+        if low <= rounded < high:
+            return rounded + 0.0
+    return low
+
+
+def _orders(counts: Array, is_text: Array) -> Iterator[Array]:
+    """Orders of each feature's bins, of which every start is a possible part. The rest is last."""
+    rising = np.tile(np.arange(_BINS - 1), (len(counts), 1))
+    yield rising
+    sizes = counts[:, :-1].sum(axis=2)
+    for code in np.argsort(-counts[0].sum(axis=0), kind="stable")[
+        : min(3, counts.shape[2] - 1) * is_text.any()
+    ]:
+        rates = counts[:, :-1, code] / np.maximum(sizes, 1)
+        for keys in rates, -rates:
+            by_rate = np.argsort(np.where(sizes > 0, keys, np.inf), axis=1, kind="stable")
+            yield np.where(is_text[:, None], by_rate, rising)
+
+
+def _best_split(counts: Array, is_text: Array, weights: Floats, least: int) -> _Split | None:
+    """From counts by feature, bin and class."""
+    whole, features = counts[0].sum(axis=0), np.arange(len(counts))[:, None]
+    orders = np.array(list(_orders(counts, is_text)))
+    first = np.cumsum(counts[features, orders], axis=2)
+    # A number's gaps may go with its high values too.
+    first = np.concatenate([first, first[:1] - (counts[:, :1] * ~is_text[:, None, None])])
+    sizes = first.sum(axis=3)
+    allowed = (np.minimum(sizes, whole.sum() - sizes) >= least) & ~(
+        is_text[:, None] & (np.arange(_BINS - 1) >= _MOST_NAMED)
+    )
+    first = first[allowed]
+    if not len(first):
+        return None
+    best = int(_gains(first * weights, whole * weights).argmax())
+    impurity = 1 - ((whole / whole.sum()) ** 2).sum()
+    chance = impurity * min(
+        _CHANCE_GAIN / math.sqrt(max(int(np.count_nonzero(whole)) - 1, 1)), whole.sum() / 2
+    )
+    if _gains(first[best], whole) <= chance + 1e-9:
+        return None
+    order, column, last = np.argwhere(allowed)[best]
+    bins = orders[order, column, : last + 1] if order < len(orders) else np.arange(1, last + 1)
+    bins = bins[counts[column, bins].any(axis=1)] if is_text[column] else bins
+    return _Split(float(_gains(first[best] * weights, whole * weights)), int(column), bins)
+
+
+def _gains(first: Array, whole: Array) -> Floats:
+    def purity(counts: Array) -> Floats:
+        return np.asarray(np.einsum("...c,...c", counts, counts) / counts.sum(axis=-1))
+
+    return purity(first) + purity(whole - first) - purity(whole)

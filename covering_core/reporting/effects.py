@@ -1,0 +1,84 @@
+"""How a column's values bear on the answers for some real rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covering_core.data.schema import CATEGORY
+from covering_core.data.table import Table
+from covering_core.explaining.importance import feature_importances
+from covering_core.explaining.shapley import shares, survey
+from covering_core.model.fitted import Model
+from covering_core.support.arrays import Array, Floats, even_sample
+from covering_core.support.messages import rounded
+
+_COLUMNS, _RANGES, _VALUES, _ROWS = 6, 5, 6, 2000
+
+
+class Band(NamedTuple):
+    """Some of a column's values."""
+
+    name: str
+    rows: int
+    label: Any
+    effect: float
+    """Of two classes, the column's mean share of the label's probability. Of more, how much
+    likelier the model finds the label there than overall; the label is the one that gains most."""
+
+
+class Effect(NamedTuple):
+    """A column that matters."""
+
+    name: str
+    importance: float
+    bands: list[Band]
+
+
+def effects(model: Model, table: Table, threads: int) -> list[Effect]:
+    """The most important columns first."""
+    table, labels = table.take(even_sample(len(table), _ROWS)), model.classes.tolist()
+    importances, votes = feature_importances(model), model.votes(table, threads)
+    rarer, credited = int(model.prior.argmin()), None
+    if len(labels) == 2 and model.is_ensemble:
+        X, walks = model.encoder.encode_all(table).X, survey(model).quick
+        credited = shares(model, X, np.full(len(X), rarer), walks, model.vote_on, threads)
+
+    def band(feature: int, name: str, rows: Array) -> Band:
+        if credited is not None:
+            return Band(name, int(rows.sum()), labels[rarer], float(credited[rows, feature].mean()))
+        gains = votes[rows].mean(axis=0) - votes.mean(axis=0)
+        return Band(name, int(rows.sum()), labels[gains.argmax()], float(gains.max()))
+
+    return [
+        Effect(
+            model.encoder.names[at],
+            float(importances[at]),
+            [band(at, name, rows) for name, rows in _bands(table, at) if rows.any()],
+        )
+        for at in np.argsort(-importances, kind="stable")[:_COLUMNS].tolist()
+        if importances[at] >= 0.001
+    ]
+
+
+def _bands(table: Table, feature: int) -> list[tuple[str, Array]]:
+    """A few ranges or common values, each with which rows have it."""
+    cells: Floats = table.values[:, feature]
+    values, firsts, sizes = np.unique(cells, return_index=True, return_counts=True)
+    n_values, gaps = np.count_nonzero(~np.isnan(values)), np.isnan(cells)
+
+    def text(at: int) -> str:
+        cell = table.cell(firsts[at], feature)
+        return cell if isinstance(cell, str) else rounded(cell)
+
+    if table.schema.features[feature].kind == CATEGORY:
+        common = np.argsort(-sizes[:n_values], kind="stable")[:_VALUES].tolist()
+        named = [(text(at), cells == values[at]) for at in common]
+        return [*named, ("any other", ~np.isin(cells, values[common]) & ~gaps), ("missing", gaps)]
+    middles = (np.cumsum(sizes) - sizes / 2)[:n_values] / max((~gaps).sum(), 1)
+    ranges = np.arange(n_values) if n_values <= _VALUES else (_RANGES * middles).astype(np.intp)
+    found = []
+    for number in np.unique(ranges):
+        first, last = np.flatnonzero(ranges == number)[[0, -1]].tolist()
+        name = text(first) if first == last else f"{text(first)} to {text(last)}"
+        found.append((name, (values[first] <= cells) & (cells <= values[last])))
+    return [*found, ("missing", gaps)]

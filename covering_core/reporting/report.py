@@ -1,0 +1,136 @@
+"""One self-contained web page on a model and a table."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from covering_core.data.schema import LEFT_OUT
+from covering_core.data.table import Table
+from covering_core.evaluation.drift import measure_drift
+from covering_core.evaluation.figures import budgets
+from covering_core.evaluation.figures import report as figures_of
+from covering_core.evaluation.trials import Candidates, try_model
+from covering_core.explaining.departures import departures
+from covering_core.explaining.summary import rules_of
+from covering_core.interfaces.capabilities import HasRegions
+from covering_core.model.expectations import fingerprint
+from covering_core.model.fitted import Model, Verdicts
+from covering_core.reporting.effects import effects
+from covering_core.support.arrays import Array
+from covering_core.support.atomic import replacing
+from covering_core.support.errors import InputError
+from covering_core.support.pages import render
+
+_STRANGEST, _CALIBRATION_BINS, _CURVE_POINTS, _LEAST_RULES, _MOST_RULES = 10, 10, 60, 12, 40
+
+
+class Report(str):
+    """The page's HTML. A notebook shows it."""
+
+    __slots__ = ()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page, leaving any earlier file whole if that fails."""
+        with replacing(Path(path)) as stream:
+            stream.write(self.encode(errors="backslashreplace"))
+
+    def _repr_html_(self) -> str:
+        return self.partition("<body>")[2].rpartition("</body>")[0]
+
+
+def make_report(
+    model: Model,
+    table: Table,
+    labels: tuple[Array, list[Any]] | None,
+    threads: int = 1,
+    source: str | None = None,
+) -> Report:
+    """``labels`` are each row's class, or -1; and the model's classes, then any new ones."""
+    if not len(table):
+        raise InputError("there are no rows to report on")
+    verdicts, classes = model.decide(table, threads), model.classes.tolist()
+    labelled = np.flatnonzero(labels[0] >= 0) if labels else np.empty(0, np.intp)
+    known = table.take(labelled) if labelled.size else table
+    has_rules = model.digest or isinstance(model.committee.members[0].tree, HasRegions)
+    page = render(
+        "report.html",
+        model=model,
+        source=source,
+        rows=len(table),
+        is_training=_is_training(model, table) or _is_training(model, known),
+        gaps=np.isnan(table.values).mean(axis=0).tolist(),
+        left_out=[each.name for each in model.encoder.schema.columns if each.kind == LEFT_OUT],
+        covered=float(verdicts.covered.mean()),
+        answered=float((verdicts.codes >= 0).mean()),
+        given=np.bincount(verdicts.codes + 1, minlength=len(classes) + 1)[1:].tolist(),
+        quality=_quality(model, known, labels[0][labelled], labels[1], threads)
+        if labels and labelled.size
+        else None,
+        effects=effects(model, table, threads),
+        rules=rules_of(model, int(np.clip(len(classes), _LEAST_RULES, _MOST_RULES)))
+        if has_rules
+        else None,
+        strangest=_strangest(model, table, verdicts),
+        drift=measure_drift(model, [table], threads) if model.expectations.profile else None,
+    )
+    return Report(page)
+
+
+def _is_training(model: Model, table: Table) -> bool:
+    """In another order, it is known by its size and by extremes that chance would not repeat."""
+    if len(table) != model.origin.class_rows.sum():
+        return False
+    known = np.array([model.encoder.low, model.encoder.high])
+    ends = [np.fmin.reduce(table.values), np.fmax.reduce(table.values)]
+    is_shuffled = np.array_equal(known, ends) and np.count_nonzero(known * 8 % 1) >= 3
+    return bool(is_shuffled) or fingerprint(table) == model.expectations.fingerprint
+
+
+def _quality(
+    model: Model, table: Table, truth: Array, classes: list[Any], threads: int
+) -> dict[str, Any]:
+    trial = try_model(model, table, truth, threads)
+    shares = np.bincount(truth) / len(truth)
+    return figures_of([trial], classes) | {
+        "baseline_log_loss": float(np.abs(np.log(shares[truth]).mean())),
+        "present": np.count_nonzero(shares),
+        "budgets": budgets([trial]),
+        "calibration": _calibration(trial.candidates),
+        "risk": _risk(trial.candidates),
+    }
+
+
+def _calibration(rows: Candidates) -> list[tuple[float, float]]:
+    """For equal parts of the rows by confidence: its mean, and the share that is right."""
+    count = int(np.clip(len(rows.wrong) // 30, 1, _CALIBRATION_BINS))
+    ordered = np.sort(rows.confidence)
+    bins = np.searchsorted(ordered[len(ordered) * np.arange(1, count) // count], rows.confidence)
+    parts = (bins == number for number in np.unique(bins))
+    return [
+        (float(rows.confidence[part].mean()), 1 - float(rows.wrong[part].mean())) for part in parts
+    ]
+
+
+def _risk(rows: Candidates) -> list[tuple[float, float]]:
+    """The most confident rows first: the share answered, and the errors among them."""
+    ordered = np.sort(rows.confidence)
+    cuts = np.unique(ordered[len(ordered) * np.arange(_CURVE_POINTS) // (_CURVE_POINTS + 1)])
+    parts = (rows.confidence >= cut for cut in cuts[::-1])
+    return [(float(part.mean()), float(rows.wrong[part].mean())) for part in parts]
+
+
+def _strangest(model: Model, table: Table, verdicts: Verdicts) -> list[dict[str, Any]]:
+    rows = np.flatnonzero(~verdicts.covered)
+    rows = rows[np.argsort(-verdicts.novelty[rows], kind="stable")[:_STRANGEST]]
+    labels = [*model.classes.tolist(), "none"]
+    return [
+        {
+            "place": table.place(row),
+            "label": labels[verdicts.codes[row]],
+            "novelty": float(verdicts.novelty[row]),
+            "reasons": [each.note for each in found],
+        }
+        for row, found in zip(rows.tolist(), departures(model, table.take(rows), 3), strict=True)
+    ]
