@@ -93,6 +93,9 @@ def _departure(model: Model, cell: Any, column: int, own: float, familiar: float
         return Departure(name, cell, None, f"{name} {why}")
     if role == Role.NUMBER:
         nearest = wording.position(column, familiar)
+        usual = np.array([cell, encoder.low[feature], encoder.high[feature], encoder.fill[feature]])
+        if model.is_ensemble and not (usual % 1).any():  # the mean of some rows is seldom whole
+            nearest = float(np.floor(nearest) if cell > nearest else np.ceil(nearest))
         side = "above" if cell > nearest else "below"
         note = (
             f"{name} = {rounded(cell)} is {rounded(abs(cell - nearest))} {side} {rounded(nearest)}"

@@ -22,7 +22,8 @@ Answer = Callable[[Floats], Floats]
 """From encoded rows to their class probabilities."""
 
 _BLOCK_CELLS = 1 << 18
-_PROBES, _QUICK_WALKS, _UNIFORM_ROWS = 48, 8, 64
+_PROBES, _QUICK_WALKS, _UNIFORM_ROWS = 48, 12, 64
+_RIDGE = 0.05
 
 
 class Walks(NamedTuple):
@@ -91,15 +92,17 @@ def survey(model: Model) -> Survey:
 
 def _cancelling(gram: Floats) -> tuple[Array, Floats]:
     """The few walks whose errors cancel best, by exchanging one at a time; and their weights."""
+    gram = gram + (_RIDGE * np.median(np.diag(gram)) + 1e-12) * np.eye(len(gram))
     chosen = np.argsort(np.diag(gram), kind="stable")[:_QUICK_WALKS]
-    for at in np.tile(np.arange(len(chosen)), 6):
+    for at in np.tile(np.arange(len(chosen)), 4):
         others = np.delete(chosen, at)
-        costs = np.diag(gram) + 2 * gram[others].sum(axis=0)
-        costs[others] = np.inf
-        chosen[at] = costs.argmin()
-    own = gram[np.ix_(chosen, chosen)]
-    ridge = (0.05 * np.trace(own) / len(own) + 1e-300) * np.eye(len(own))
-    weights = np.maximum(np.linalg.solve(own + ridge, np.diag(ridge)), 0)
+        solved = np.linalg.solve(gram[np.ix_(others, others)], gram[others])
+        # The least error is 1 / sum(inverse), to which a further walk adds its Schur term.
+        unexplained = np.maximum(np.diag(gram) - (gram[others] * solved).sum(axis=0), 1e-300)
+        gains = np.maximum(1 - solved.sum(axis=0), 0) ** 2 / unexplained
+        gains[others] = -1
+        chosen[at] = gains.argmax()
+    weights = np.maximum(np.linalg.solve(gram[np.ix_(chosen, chosen)], np.ones(len(chosen))), 0)
     return chosen, weights / weights.sum()
 
 

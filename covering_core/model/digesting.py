@@ -110,16 +110,19 @@ def _background(model: Model, table: Table, target: Target, rng: np.random.Gener
     n_features = table.values.shape[1]
     count = int(np.clip(_WALK_STEPS // min(n_features, MOST_PLAYERS), *_WALKS))
     rows = rng.choice(len(table), min(len(table), _POOL_ROWS), replace=False)
-    pool = table.take(rows[np.argsort(target.codes[rows], kind="stable")])
+    rows = rows[np.argsort(target.codes[rows], kind="stable")]
+    pool, y = table.take(rows), target.codes[rows]
     features = leading_features(model, _NEARNESS_COLUMNS, _NEARNESS_COLUMNS)
     columns = np.flatnonzero(np.isin(model.encoder.sources, features))[: 2 * _NEARNESS_COLUMNS]
     points = model.encoder.encode_all(pool).X[:, columns].clip(-1e100, 1e100)
-    low, high = points.min(axis=0), points.max(axis=0)
+    low, high = np.sort(points, axis=0)[[len(rows) // 100, -1 - len(rows) // 100]]
+    points = points.clip(low, high)
     # Small whole numbers multiply exactly, so that no library's order of adding changes the file.
     points = np.rint(255 * (points - low) / np.where(high > low, high - low, 1)).astype(np.float32)
-    anchors = points[len(points) * np.arange(count) // count]
-    distances = (points**2).sum(axis=1) - 2 * np.einsum("ac,pc->ap", anchors, points)
+    anchors = len(points) * (2 * np.arange(count) + 1) // (2 * count)
+    distances = (points**2).sum(axis=1) - 2 * np.einsum("ac,pc->ap", points[anchors], points)
     keys = distances.astype(np.int64) * len(points) + np.arange(len(points))
+    keys += (y[anchors, None] != y) * 2**40  # a donor of another class is a last resort
     near = np.sort(keys, axis=1)[:, :_DONORS] % len(points)
     turns = np.argsort(rng.random(near.shape), axis=1)[:, np.arange(n_features) % near.shape[1]]
     donors = np.take_along_axis(near, turns, axis=1)

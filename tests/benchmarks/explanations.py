@@ -20,7 +20,7 @@ from covering_core.explaining.shapley import survey
 sys.path.append(str(Path(__file__).parents[1] / "explaining"))
 from references import exact_shapley, mixed
 
-ROWS, BACKGROUND, TIMED_ROWS = 20, 200, 10_000
+ROWS, BACKGROUND, TIMED_ROWS = 20, 600, 10_000
 TIMED = ["adult", "credit_default_taiwan", "dry_bean", "electricity", "hmeq", "telco_churn"]
 
 
@@ -102,7 +102,7 @@ def truth(folder, _):
 def precision_errors(clf, test, labels):
     """For each rule whose SQL matches 50 new rows or more, how far off its precision is."""
     database = sqlite3.connect(":memory:")
-    test.assign(_label=labels).to_sql("new", database)
+    test.copy().assign(_label=labels).to_sql("new", database)
     query = "SELECT count(*), avg(_label = ?) FROM new WHERE "
     found = [(r, *database.execute(query + r.sql, [r.label]).fetchone()) for r in clf.rules()]
     return [100 * abs(rule.precision - right) for rule, count, right in found if count >= 50]

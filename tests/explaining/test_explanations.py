@@ -140,7 +140,7 @@ def test_an_explanation_never_disagrees_with_decide(cover, splitter, rejection, 
         assert json.loads(json.dumps(each.to_json(), allow_nan=False))["status"] == each.status
         assert bool(each.outside) == (each.status != "covered")
         if each.status == "covered" and each.region.label != each.prediction:
-            assert (cover, "agreeing" in str(each)) == ("spheres", False)
+            assert "Summary rule, which the model departs from here" in str(each)
         assert bool(each.evidence) == (rejection == "lbbr" and each.status == "fallback")
     supports = [rule.support for rule in clf.rules()]
     assert supports == sorted(supports, reverse=True)

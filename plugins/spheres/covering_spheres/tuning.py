@@ -68,6 +68,8 @@ NOTABLE_GAP = 0.25
 
 NOVELTY_FOLDS, NOVELTY_ROWS, MAX_NOVELTY_ROWS = 8, 2000, 3000
 """Folds are held out until so many rows are measured, which puts coverage within about a point."""
+LOOK_UP_BLUR = 0.6
+"""The width of the noise on class rates and frequencies, in their standard deviations."""
 REBUILD_ROWS = 3000
 """The last fold's reference is kept, unless the table is too small to spare rows."""
 MIN_ROWS_TO_HOLD_OUT = 10

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 from covering_core import (
@@ -12,6 +13,7 @@ from covering_core import (
     Floats,
     Ints,
     OutOfFold,
+    Role,
     TrainingData,
     Vote,
     even_sample,
@@ -23,6 +25,8 @@ from covering_spheres.novelty.envelope import Envelope, beyond_one, envelopes
 from covering_spheres.novelty.reference import Measures, Reference, Relevance
 from covering_spheres.novelty.score import Novelty, Scales, thresholds_for
 from covering_spheres.units import FARTHEST, Units
+
+_LOOKED_UP = (Role.CLASS_RATE, Role.FREQUENCY)
 
 
 class _Built(NamedTuple):
@@ -58,6 +62,7 @@ def calibrate_novelty(
     n_votes: int,
 ) -> tuple[Novelty, OutOfFold]:
     """Novelty; and how it was for the rows that calibrated it, and others up to ``n_votes``."""
+    data = _blurred(data, context.rng)
     built, places, measures = _cross_fit(data, units, votes.rows, context)
     novelty, found = _calibrated(data, units, built, votes, places, measures, coverage)
     spare = np.setdiff1d(np.arange(len(votes.rows)), places, assume_unique=True)
@@ -68,6 +73,17 @@ def calibrate_novelty(
         places, found = np.append(places, spare), np.append(found, more)
     rows, probabilities, _ = votes.take(places)
     return novelty, OutOfFold(rows, Vote(probabilities, found <= 1, found))
+
+
+def _blurred(data: TrainingData, rng: np.random.Generator) -> TrainingData:
+    """A text value has one class rate in each fold, and another in new rows. Noise hides that."""
+    columns = np.flatnonzero(np.isin(data.roles, _LOOKED_UP))
+    if not columns.size or len(data.X) < tuning.MIN_ROWS_TO_HOLD_OUT:
+        return data
+    X, sample = data.X.copy(), data.X[even_sample(len(data.X), tuning.UNIT_SAMPLE_ROWS)]
+    noise = rng.random((len(X), len(columns)), np.float32) - 0.5
+    X[:, columns] += noise * sample[:, columns].std(axis=0) * tuning.LOOK_UP_BLUR
+    return attrs.evolve(data, X=X)
 
 
 def _calibrated(
@@ -115,8 +131,8 @@ def _build(data: TrainingData, units: Units, kept: Array, context: Context) -> _
     )
     plain = kept[context.rng.choice(len(kept), min(len(kept), most), replace=False)]
     chosen = rows_to_index(kept, data.y, most, context)
-    Z = units.convert(data.X[chosen])
-    distinct = first_copies(Z) == np.arange(len(Z))
+    Z, is_looked_up = units.convert(data.X[chosen]), np.isin(data.roles, _LOOKED_UP)
+    distinct = first_copies(Z if is_looked_up.all() else Z * ~is_looked_up + 0) == np.arange(len(Z))
     reference, own_balls = Reference.of(
         units.convert(data.X[plain]),
         Z[distinct],
