@@ -178,10 +178,10 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if is_dask(X):
             from covering_core.distributed.collections import fit_collection
 
-            if sample_weight is not None or groups is not None:
-                raise OptionError("a fit on Dask takes no sample weights and no groups")
+            if groups is not None:
+                raise OptionError("a fit on Dask takes no groups")
             typing = clone(self)._typed, self._conventions()  # workers need no earlier model
-            model = fit_collection(X, y, recipe, int(seed), *typing)
+            model = fit_collection(X, y, sample_weight, recipe, int(seed), *typing)
         else:
             table, target = self._typed(raw_table(X)), target_of(y)
             if sample_weight is not None:

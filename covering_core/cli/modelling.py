@@ -48,8 +48,8 @@ def fit(
     from covering_core.storage.model_file import save_model
 
     if cluster.scheduler:
-        if columns.weight or columns.group:
-            raise OptionError("--scheduler takes no --weight and no --group")
+        if columns.group:
+            raise OptionError("--scheduler takes no --group")
         with cluster.connect(files, threads), progress_bar("Fitting") as progress:
             from covering_core.distributed.folders import fit_files
 

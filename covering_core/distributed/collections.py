@@ -11,22 +11,24 @@ import pandas as pd
 from covering_core.data.frames import from_array, from_frame, read_by_schema
 from covering_core.data.labels import Target
 from covering_core.data.reading import Conventions
+from covering_core.data.row_facts import checked_weights
 from covering_core.data.schema import Schema
 from covering_core.data.table import RawTable, Table
 from covering_core.distributed.partitions import PIECE, delayed, fit_on_cluster
 from covering_core.model.fitted import Model
 from covering_core.parts.recipe import Recipe
-from covering_core.support.arrays import Array
+from covering_core.support.arrays import Array, Floats
 from covering_core.support.errors import InputError
 
 arrays: Any = dask.array
 
 
 class Chunk(NamedTuple):
-    """A block of X, its labels, and where its rows came from."""
+    """A block of X, its labels and weights, and where its rows came from."""
 
     X: Any
     y: Array
+    weights: Array
     places: Array
 
     def raw_table(self) -> RawTable:
@@ -40,39 +42,47 @@ class Chunk(NamedTuple):
 
 @attrs.frozen
 class _Reader:
-    """A piece is a partition's number, its block of X and its labels."""
+    """A piece is a partition's number, its block of X, its labels, and its weights or None."""
 
     width: int
     target_name: str | None
     typed: Callable[[RawTable, int], Table]
     conventions: Conventions
+    is_weighted: bool
 
-    def chunks(self, piece: tuple[int, Any, Any]) -> Iterator[Chunk]:
-        number, X, y = piece
-        if len(X) != len(y):
-            raise InputError("X and y must have the same rows in each partition")
-        yield Chunk(X, np.asarray(y), number * PIECE + np.arange(len(X)))
+    def chunks(self, piece: tuple[int, Any, Any, Any]) -> Iterator[Chunk]:
+        number, X, y, weights = piece
+        weights = np.ones(len(X)) if weights is None else np.asarray(weights)
+        if not len(X) == len(y) == len(weights):
+            raise InputError("X, y and any weights must have the same rows in each partition")
+        yield Chunk(X, np.asarray(y), weights, number * PIECE + np.arange(len(X)))
 
     def labels(self, chunk: Chunk) -> tuple[list[Any], Array]:
         target = Target.from_labels(chunk.y)
         return target.classes.tolist(), target.codes
 
     def take(self, chunk: Chunk, rows: Array) -> Chunk:
-        return Chunk(chunk.X.take(rows, axis=0), chunk.y[rows], chunk.places[rows])
+        return Chunk(chunk.X.take(rows, axis=0), *(each[rows] for each in chunk[1:]))
 
     def join(self, chunks: list[Chunk]) -> Chunk:
-        blocks, labels, places = zip(*chunks, strict=True)
+        blocks, *others = zip(*chunks, strict=True)
         if isinstance(blocks[0], np.ndarray):
             X = np.concatenate(blocks)
         else:
             # pandas forgets that a column is categorical if its blocks differ in their categories.
             declared = blocks[0].select_dtypes("category")
             X = pd.concat(blocks).astype(dict.fromkeys(declared, "category"))
-        return Chunk(X, np.concatenate(labels), np.concatenate(places))
+        return Chunk(X, *map(np.concatenate, others))
 
     def learn(self, sample: Chunk, n_rows: int) -> tuple[Table, Target]:
         target = Target.from_labels(sample.y, self.target_name)
+        target = attrs.evolve(target, weights=self.weights(sample))
         return self.typed(sample.raw_table(), n_rows), target
+
+    def weights(self, chunk: Chunk) -> Floats | None:
+        if not self.is_weighted:
+            return None
+        return checked_weights(chunk.weights, len(chunk.y), chunk.raw_table().place)
 
     def features(self, chunk: Chunk, schema: Schema) -> Table:
         return read_by_schema(chunk.raw_table(), schema, self.conventions)
@@ -93,6 +103,7 @@ def _row_blocks(X: Any) -> tuple[list[Any], Sequence[float]]:
 def fit_collection(
     X: Any,
     y: Any,
+    weights: Any,
     recipe: Recipe,
     seed: int,
     typed: Callable[[RawTable, int], Table],
@@ -102,24 +113,37 @@ def fit_collection(
     name = (
         y.name if hasattr(y, "dtype") and not hasattr(y, "chunks") and hasattr(y, "name") else None
     )
-    y = y if hasattr(y, "dask") else arrays.from_array(np.asarray(y))
-    if X.ndim != 2 or y.ndim != 1:
-        raise InputError(f"X must have two dimensions and y one, got {X.ndim} and {y.ndim}")
+    if X.ndim != 2:
+        raise InputError(f"X must have two dimensions, got {X.ndim}")
     blocks, lengths = _row_blocks(X)
-    labels, label_lengths = _row_blocks(y)
-    if len(blocks) != len(labels) or not np.array_equal(lengths, label_lengths, equal_nan=True):
-        lengths = dask.compute(*map(delayed(len), blocks))  # type: ignore[attr-defined,no-untyped-call]
-        y = (
-            y.to_dask_array(lengths=True)
-            if hasattr(y, "to_dask_array")
-            else y.compute_chunk_sizes()
-        )
-        if sum(lengths) != len(y):
-            raise InputError(f"X has {sum(lengths):,} rows, but y has {len(y):,} labels")
-        labels, _ = _row_blocks(y.rechunk((lengths,)))
-    reader = _Reader(X.shape[1], name if isinstance(name, str) else None, typed, conventions)
-    pieces = list(zip(range(len(blocks)), blocks, labels, strict=True))
+    labels = _beside(blocks, lengths, y, "y", "labels")
+    weighed = (
+        [None] * len(blocks)
+        if weights is None
+        else _beside(blocks, lengths, weights, "sample_weight", "weights")
+    )
+    name = name if isinstance(name, str) else None
+    reader = _Reader(X.shape[1], name, typed, conventions, is_weighted=weights is not None)
+    pieces = list(zip(range(len(blocks)), blocks, labels, weighed, strict=True))
     return fit_on_cluster(reader, pieces, recipe, seed)
+
+
+def _beside(
+    blocks: list[Any], lengths: Sequence[float], column: Any, name: str, what: str
+) -> list[Any]:
+    """A value for each row, in lazy blocks that match those of X."""
+    column = column if hasattr(column, "dask") else arrays.from_array(np.asarray(column))
+    if column.ndim != 1:
+        raise InputError(f"{name} must have one dimension, got {column.ndim}")
+    found, own_lengths = _row_blocks(column)
+    if len(blocks) == len(found) and np.array_equal(lengths, own_lengths, equal_nan=True):
+        return found
+    lengths = dask.compute(*map(delayed(len), blocks))  # type: ignore[attr-defined,no-untyped-call]
+    is_series = hasattr(column, "to_dask_array")
+    column = column.to_dask_array(lengths=True) if is_series else column.compute_chunk_sizes()
+    if sum(lengths) != len(column):
+        raise InputError(f"X has {sum(lengths):,} rows, but {name} has {len(column):,} {what}")
+    return _row_blocks(column.rechunk((lengths,)))[0]
 
 
 def map_rows(

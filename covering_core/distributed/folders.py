@@ -22,13 +22,20 @@ from covering_core.data.schema import NUMBER, Schema
 from covering_core.data.table import Table
 from covering_core.data.texts import find_columns
 from covering_core.distributed.partitions import PIECE, dying_workers_explained, fit_on_cluster
-from covering_core.files.labelled import Roles, candidates, hints_for, read_labelled, target_column
+from covering_core.files.labelled import (
+    Roles,
+    candidates,
+    hints_for,
+    read_labelled,
+    read_weights,
+    target_column,
+)
 from covering_core.files.opening import open_source
 from covering_core.files.series import without_objects
 from covering_core.files.source import Batch, ReadOptions, Source
 from covering_core.model.fitted import Model
 from covering_core.parts.recipe import Recipe
-from covering_core.support.arrays import Array
+from covering_core.support.arrays import Array, Floats
 from covering_core.support.errors import InputError, OptionError
 from covering_core.support.messages import no_notices, notice
 from covering_core.support.threads import Progress
@@ -111,6 +118,9 @@ class _Reader:
     def features(self, chunk: Batch, schema: Schema) -> Table:
         raw = self.layout.raw_table(chunk, schema.names)
         return TableReader(schema, self.layout.conventions).read(raw, range(len(schema.names)))
+
+    def weights(self, chunk: Batch) -> Floats | None:
+        return read_weights(self.layout, chunk, self.roles)
 
     def codes(self, labels: list[Any], classes: Array) -> Array:
         return match_labels(labels, classes.tolist())

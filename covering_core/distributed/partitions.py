@@ -22,21 +22,24 @@ from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
 from covering_core.data.schema import Schema
 from covering_core.data.table import Table
+from covering_core.interfaces.rejection import LearnsOutOfFold
 from covering_core.interfaces.training import Context
 from covering_core.interfaces.voter import Member
 from covering_core.model.class_weights import ClassWeights
 from covering_core.model.fitted import Model, Origin
-from covering_core.model.fitting import assemble_model
+from covering_core.model.fitting import assemble_model, rows_with_weight
 from covering_core.model.growing import encoder_for, grow_members, training_data
 from covering_core.model.out_of_fold import HeldOut
 from covering_core.parts.recipe import Recipe
-from covering_core.support.arrays import Array
+from covering_core.support.arrays import Array, Floats
 from covering_core.support.errors import InputError
 from covering_core.support.limits import MAX_CLASSES, available_memory, refuse_past
 from covering_core.support.threads import Progress, thread_count
 
 MAX_PARTITIONS, MAX_PARTITION_ROWS = 4, 2_500_000
-_SAMPLE_ROWS, _CALIBRATION_ROWS = 200_000, 5000
+_SAMPLE_ROWS = 200_000
+_FOR_COVERAGE, _FOR_A_STRATEGY = (0.02, 5000), (0.1, 25_000)
+"""The share and the most rows that are kept back: more for a strategy that learns from them."""
 _CLASS_ROWS = 50
 """Every draw aims for this many rows of each class, or a rare one would be outvoted."""
 
@@ -68,6 +71,9 @@ class Reader(Protocol):
 
     def features(self, chunk: Any, schema: Schema) -> Table: ...
 
+    def weights(self, chunk: Any) -> Floats | None:
+        """Each row's weight, if there are any."""
+
     def codes(self, labels: list[Any], classes: Array) -> Array:
         """Each label's class; -1 for one that stands for a gap."""
 
@@ -87,6 +93,8 @@ class _Pieces:
     pieces: Sequence[Any]
     sizes: dict[Any, int]
     seed: int
+    back_share: float
+    """The share of the rows that is kept back."""
 
     def drawn(self, draws: list[_Draw]) -> list[Any]:
         """For each draw, a lazy chunk of its rows from all pieces. The table is read once."""
@@ -110,13 +118,12 @@ def _count(reader: Reader, piece: Any) -> Counter[Any]:
 
 def _cut(plan: _Pieces, piece: Any, number: int, draws: list[_Draw]) -> list[Any]:
     reader, rng = plan.reader, np.random.default_rng([plan.seed, number])
-    back_share = min(0.02, _CALIBRATION_ROWS / sum(plan.sizes.values()))
     parts: list[list[Any]] = [[] for _ in draws]
     for chunk in reader.chunks(piece):
         labels, positions = reader.labels(chunk)
         least = (_CLASS_ROWS / np.array([plan.sizes.get(label, 1) for label in labels]))[positions]
         places, others = rng.random((2, len(positions)))
-        kept_back = (others < back_share) & (least < 1)
+        kept_back = (others < plan.back_share) & (least < 1)
         for part, draw in zip(parts, draws, strict=True):
             chosen = ((places - draw.start) % 1 < np.maximum(draw.share, least)) & ~kept_back
             part.append(reader.take(chunk, np.flatnonzero(kept_back if draw.kept_back else chosen)))
@@ -132,12 +139,17 @@ class _Grower:
     seed: int
 
     def rows(self, chunk: Any) -> tuple[Table, Target]:
-        """A chunk's labelled rows."""
+        """A chunk's labelled rows, less any of no weight."""
         labels, positions = self.reader.labels(chunk)
         codes = self.reader.codes(labels, self.classes)[positions].astype(np.int32)
         if (codes < 0).any():
             chunk, codes = self.reader.take(chunk, np.flatnonzero(codes >= 0)), codes[codes >= 0]
-        return self.reader.features(chunk, self.encoder.schema), Target(codes, self.classes)
+        target = Target(
+            codes, self.classes, weights=self.reader.weights(chunk) if len(codes) else None
+        )
+        return rows_with_weight(
+            self.reader.features(chunk, self.encoder.schema), target, self.recipe
+        )
 
     def grow(self, chunk: Any, number: int) -> tuple[Member, ...]:
         context = Context(np.random.default_rng([self.seed, number, 1]))
@@ -161,11 +173,16 @@ def fit_on_cluster(
     n_rows = sizes.total()
     if not n_rows:
         raise InputError("there are no rows to fit on")
-    source = _Pieces(reader, pieces, dict(sizes), seed)
+    share, most = (
+        _FOR_A_STRATEGY if isinstance(recipe.rejection, LearnsOutOfFold) else _FOR_COVERAGE
+    )
+    source = _Pieces(reader, pieces, dict(sizes), seed, min(share, most / n_rows))
     progress(0.15)
     sample_rows = min(_SAMPLE_ROWS, _rows_that_fit(memory, reader.width, reader.width), n_rows / 2)
     sample, kept_back = _compute(source.drawn([_Draw(0, sample_rows / n_rows), _Draw(0, 0, True)]))
     table, target = reader.learn(sample, n_rows)
+    drawn, weights = np.bincount(target.codes), np.bincount(target.codes, target.weights)
+    table, target = rows_with_weight(table, target, recipe)
     encoder = encoder_for(recipe, table, target)
     progress(0.3)
 
@@ -179,7 +196,9 @@ def fit_on_cluster(
         encoder=encoder,
         classes=target.classes,
         origin=Origin(target.name, class_rows.astype(np.int64), seed),
-        class_weights=ClassWeights.of(recipe.class_weight, target.classes, class_rows),
+        class_weights=ClassWeights.of(
+            recipe.class_weight, target.classes, class_rows * weights / drawn
+        ),
         sample=(table, target),
         partitions=_grow_partitions(source, grower, lambda done: progress(0.3 + 0.7 * done)),
         data=training_data(recipe, encoder, table, target, Context(np.random.default_rng(seed))),

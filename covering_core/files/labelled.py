@@ -12,7 +12,7 @@ from covering_core.data.row_facts import checked_weights, group_codes
 from covering_core.data.schema import CATEGORY, DATE, NUMBER
 from covering_core.data.table import Table
 from covering_core.files.source import Batch, Source
-from covering_core.support.arrays import Array, Bools
+from covering_core.support.arrays import Array, Bools, Floats
 from covering_core.support.errors import InputError
 from covering_core.support.messages import Setting, listing, no_notices, notice
 
@@ -104,14 +104,20 @@ def read_labelled(source: Source, roles: Roles) -> Labelled:
     notice(_account(typed.table))
     notice(f"Target {name!r} has {len(target.classes):,} classes: {listing(target.classes, 12)}.")
     n_rows, place = len(typed.table), typed.table.place
-    if roles.weight:
-        weights = _measurements(source, batch, roles.weight, "weight", (NUMBER,))
-        target = attrs.evolve(target, weights=checked_weights(weights, n_rows, place))
+    target = attrs.evolve(target, weights=read_weights(source, batch, roles))
     if roles.group:
         groups = polars_cells(source.series(batch, source.column(roles.group)))
         target = attrs.evolve(target, groups=group_codes(groups, n_rows, place))
     times = _measurements(source, batch, roles.time, "time", (NUMBER, DATE)) if roles.time else None
     return Labelled(typed.table, target, source.names, np.flatnonzero(~labelled), times)
+
+
+def read_weights(source: Source, batch: Batch, roles: Roles) -> Floats | None:
+    """Each row's weight, if a column gives them."""
+    if not roles.weight:
+        return None
+    weights = _measurements(source, batch, roles.weight, "weight", (NUMBER,))
+    return checked_weights(weights, len(weights), lambda row: source.where(int(batch.places[row])))
 
 
 def _measurements(

@@ -15,6 +15,8 @@ from covering_core.parts.contracts import call, checked, checked_shares, checked
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import LARGEST, Array, Floats
 
+_JUST_OVER = 1.000001
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Committee:
@@ -28,6 +30,8 @@ class Committee:
     """How many consecutive members grew on each partition. A fit on one machine has one."""
     novelty_limit: float | None = None
     """The novelty past which no row is covered, where partitions had to be calibrated anew."""
+    novelty_in_limits: bool = False
+    """Whether novelty is given over that limit, so that above 1 is uncovered. Format 1's is not."""
 
     @classmethod
     def of(cls, recipe: Recipe, partitions: Sequence[tuple[Member, ...]], n_classes: int) -> Self:
@@ -60,7 +64,12 @@ class Committee:
         novelty = _combine(novelties, anomalies) if with_novelty else None
         if novelty is not None and self.novelty_limit is not None:
             covered &= novelty <= self.novelty_limit
-        return Vote(total, covered & (anomalies == 0), novelty)
+        covered &= anomalies == 0
+        if novelty is not None and self.novelty_in_limits:
+            with np.errstate(over="ignore"):
+                novelty = np.minimum(novelty / (self.novelty_limit or 1.0), LARGEST)
+            novelty = np.where(covered, np.minimum(novelty, 1), np.maximum(novelty, _JUST_OVER))
+        return Vote(total, covered, novelty)
 
     def vote(self, X: Floats, anomalies: Floats, *, with_novelty: bool = True) -> Vote:
         """The poll, with the best guess for each uncovered row."""
@@ -74,11 +83,12 @@ class Committee:
         each = [self._novelty_of(member, member.view(X)) for member in self.members]
         X = X[np.min(each, axis=0, initial=np.inf) > 0]  # copies of training rows would shrink it
         if len(X) < 50:
-            return self
+            return attrs.evolve(self, novelty_in_limits=True)
         _, covered, novelty = self.poll(X, np.zeros(len(X)), with_novelty=True)
         assert novelty is not None
         limit = np.quantile(np.where(covered, novelty, np.inf), coverage, method="higher")
-        return attrs.evolve(self, novelty_limit=float(limit) if limit < np.inf else None)
+        found = float(limit) if limit < np.inf else None
+        return attrs.evolve(self, novelty_limit=found, novelty_in_limits=True)
 
     def uncovered(self, X: Floats, anomalies: Floats) -> Uncovered:
         """These rows as a strategy is given them."""

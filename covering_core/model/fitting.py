@@ -40,8 +40,7 @@ def fit_model(
     if len(table) != len(target.codes):
         raise InputError(f"X has {len(table):,} rows, but y has {len(target.codes):,} labels")
     refuse_past(len(table), MAX_ROWS, "rows", "fit on a sample, or with Dask")
-    if target.weights is not None:
-        table, target = _with_weight(table, target, recipe)
+    table, target = rows_with_weight(table, target, recipe)
     sizes = np.bincount(target.codes, target.weights, len(target.classes))
     class_weights = ClassWeights.of(recipe.class_weight, target.classes, sizes)
     context = Context(np.random.default_rng(seed), threads, progress)
@@ -59,11 +58,13 @@ def fit_model(
     )
 
 
-def _with_weight(table: Table, target: Target, recipe: Recipe) -> tuple[Table, Target]:
+def rows_with_weight(table: Table, target: Target, recipe: Recipe) -> tuple[Table, Target]:
     """The rows that weigh anything. Weights that are all equal are no weights."""
+    weights = target.weights
+    if weights is None:
+        return table, target
     if not recipe.cover.takes_weights:
         raise OptionError(f"the cover {recipe.cover.name!r} cannot use sample weights")
-    weights = np.asarray(target.weights)
     if not weights.any():
         raise InputError("every weight is zero, which leaves no row to fit on")
     if not weights.all():

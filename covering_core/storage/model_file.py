@@ -56,6 +56,7 @@ class _StoredModel:
     quorum: float
     partitions: tuple[int, ...]
     novelty_limit: float | None
+    novelty_in_limits: bool
     members: tuple[_StoredMember, ...]
     rejection_state: _StoredState | None
     class_weights: ClassWeights | None
@@ -79,6 +80,7 @@ def save_model(model: Model, path: Path) -> None:
             model.committee.quorum,
             model.committee.partitions,
             model.committee.novelty_limit,
+            model.committee.novelty_in_limits,
             tuple(
                 _StoredMember(member.columns, _StoredState(member.tree.state_version, member.tree))
                 for member in model.committee.members
@@ -199,4 +201,5 @@ def _restore_committee(stored: _StoredModel, cover: Cover, n_classes: int) -> Co
         n_classes=n_classes,
         partitions=stored.partitions,
         novelty_limit=stored.novelty_limit,
+        novelty_in_limits=stored.novelty_in_limits,
     )

@@ -73,13 +73,13 @@ def test_the_tutorials_cover_gets_every_command(covering, install, tmp_path):
     assert "from greedy 1.0" in covering("info", "m", status=2).stderr
 
 
-def test_a_cover_that_only_votes_gets_every_command_but_rules(covering, install, tmp_path):
+def test_a_cover_that_only_votes_gets_every_command(covering, install, tmp_path):
     examples = Path(__file__).parents[1] / "examples"
     install("voting", (examples / "ellipsoids.py").read_text())
     env = install("careful", (examples / "close_vote.py").read_text())
     parts = "--cover", "ellipsoids", "--splitter", "bagging:members=5", "--rejection", "close-vote"
     figures = json.loads(covering("evaluate", "sample:iris", *parts, "--json", env=env).stdout)
-    assert (figures["accuracy_answered"] > 0.9, figures["regions"]) == (True, None)
+    assert (figures["accuracy_answered"] > 0.9, figures["regions"] >= 3) == (True, True)
     assert "accuracy overall" in covering("evaluate", "sample:iris", *parts, env=env).stdout
     covering("fit", "sample:iris", "-o", "m", *parts[:2], env=env)
     assert "Vote: setosa" in covering("explain", "m", "sample:iris", "--row", 3, env=env).stdout
@@ -87,7 +87,7 @@ def test_a_cover_that_only_votes_gets_every_command_but_rules(covering, install,
     assert sum(facts["feature_importances"].values()) == pytest.approx(1)
     covering("plot", "m", "sample:iris", "-o", "m.svg", env=env)
     assert "ellipsoids" in (tmp_path / "m.svg").read_text()
-    assert "has no regions" in covering("rules", "m", env=env, status=2).stderr
+    assert "This is a summary" in covering("rules", "m", env=env).stdout
 
 
 def test_compare_gives_a_failing_part_a_row(covering, install):

@@ -58,6 +58,27 @@ def test_arrays_sorted_by_class_are_fitted_and_decided(client, sorted_rows, part
     assert (load(tmp_path / "m").decide(new).status == lazy.status.compute()).all()
     if parts == ("spheres",):
         assert (lazy.status == "covered").mean().compute() == pytest.approx(0.95, abs=0.02)
+        assert ((lazy.novelty <= 1) == (lazy.status == "covered")).all().compute()
+
+
+def test_weights_a_budget_and_drift_from_frames_and_from_files(client, covering, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=30_000), "shop": rng.choice(["p", "q"], 30_000)})
+    truth, trusted = frame.x + rng.normal(size=30_000) / 2 > 0, rng.random(30_000) < 0.4
+    rows = frame.assign(y=truth == trusted, w=trusted * rng.integers(1, 4, 30_000))
+    lazy = dd.from_pandas(rows, npartitions=3)
+    clf = CoveringClassifier(rejection="error-budget:rate=0.05", random_state=0)
+    clf.fit(lazy[["x", "shop"]], lazy.y, rows.w)
+    lazy.to_parquet(tmp_path / "parts", write_index=False)
+    flags = "--target y --weight w --rejection error-budget:rate=0.05 -o m --scheduler"
+    covering("fit", "parts", *flags.split(), client.scheduler.address)
+    for model in clf, load(tmp_path / "m"):
+        decided = model.decide(frame[~trusted])
+        answered = decided.status != "rejected"
+        assert (decided.prediction != truth[~trusted])[answered].mean() < 0.055
+        assert answered.mean() > 0.4
+        moved = model.drift(lazy.assign(x=lazy.x * 1.2)).columns
+        assert [each.name for each in moved if each.shifted] == ["x"]
 
 
 def test_frames_with_text(client):

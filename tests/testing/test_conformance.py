@@ -149,9 +149,9 @@ def test_every_check_has_a_broken_part():
 )
 def test_a_wrong_result_at_run_time_names_the_plugin(blobs, regions):
     X, y, new = blobs
-    clf = CoveringClassifier(cover_with(locate=lambda self, X: regions(X))).fit(X, y)
+    clf = CoveringClassifier(cover_with(locate=lambda self, X: regions(X)))
     with pytest.raises(PluginError, match="the cover 'broken' broke its contract"):
-        clf.predict(new)
+        clf.fit(X, y).predict(new)
 
 
 def test_a_part_registered_in_process_is_saved_and_migrated(blobs, tmp_path, monkeypatch):

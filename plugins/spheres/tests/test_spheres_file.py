@@ -19,7 +19,6 @@ INDICES = [
     "strangeness.reference.balls.centres.starts",
     "strangeness.reference.whitened_balls.centres.labels",
     "strangeness.reference.whitened_balls.centres.starts",
-    "summary.columns",
 ]
 
 
