@@ -6,7 +6,9 @@ BUSINESS and DATA are the folders of tables. The peers' fits are kept in the fol
 CatBoost takes a quarter of an hour; their predictions are timed anew, beside ours.
 """
 
+import gzip
 import sys
+import tempfile
 import time
 import warnings
 from pathlib import Path
@@ -17,8 +19,17 @@ from business import PEERS, TABLES, as_peer_wants, fitted_peer, new_peer, scores
 from common import SPEED_SUITE, duration, geometric_mean, ours, publish, read, seconds, split
 from forest import ACCURACY_SUITE, NOISY_SUITE, SEEDS, file_size, splits
 from sklearn.datasets import make_classification
+from speed import COVERING, run
 
 PAGE = "spheres.md"
+PEER_READ = """import pandas, pickle, sys
+rows = pandas.read_csv(sys.argv[1]); y = rows.pop("class")
+rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), "category"))
+"""
+PEER_FIT = f"""{PEER_READ}from lightgbm import LGBMClassifier
+with open(sys.argv[2], "wb") as file: pickle.dump(LGBMClassifier(verbose=-1).fit(rows, y), file)"""
+PEER_PREDICT = f"""{PEER_READ}with open(sys.argv[2], "rb") as file: model = pickle.load(file)
+pandas.DataFrame(model.predict_proba(rows)).to_csv(sys.stdout)"""
 
 
 def cpu_seconds(work, *arguments, runs=1, **options):
@@ -183,6 +194,34 @@ def large(*_):
     publish(PAGE, "large", header, rows)
 
 
+def latency(folder, _, kept):
+    table = split_table(folder, "adult")
+    row, model = table.test[:1], ours(threads=1).fit(table.train, table.known)
+    peers = [
+        (
+            fitted_peer(peer, table, Path(kept, f"adult-20000-{peer}.pickle"))[0].predict_proba,
+            as_peer_wants(peer, row),
+        )
+        for peer in PEERS
+    ]
+    own, *others = (
+        min(seconds(*call) for _ in range(40)) for call in [(model.decide, row), *peers]
+    )
+    rows = [["one row of a frame through `decide`, against the fastest booster", own, min(others)]]
+    with tempfile.TemporaryDirectory() as scratch:
+        data, ours_file, peer_file = (Path(scratch, name) for name in ("adult.csv", "ours", "peer"))
+        data.write_bytes(gzip.decompress(Path(folder, "adult.csv.gz").read_bytes()))
+        for command, script in (
+            (("fit", data, "--target", "class", "-o", ours_file), PEER_FIT),
+            (("predict", ours_file, data), PEER_PREDICT),
+        ):
+            title = f"`covering {command[0]}`, whole and warm, against a pandas and LightGBM script"
+            peer = seconds(run, sys.executable, "-c", script, data, peer_file, budget=6)
+            rows.append([title, seconds(run, COVERING, *command, budget=6), peer])
+    rows = [[title, duration(own), f"{peer / own:.1f}x"] for title, own, peer in rows]
+    publish(PAGE, "latency", ["on adult", "time", "ratio"], rows)
+
+
 def size(folder, *_):
     table = split_table(folder, "adult", 50_000)
     megabytes = file_size(ours("spheres").fit(table.train, table.known)) / 1e6
@@ -196,6 +235,6 @@ def size(folder, *_):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    for part in (business, small, suites, large, size):
+    for part in (business, small, suites, large, latency, size):
         if part.__name__ in sys.argv[4:] or not sys.argv[4:]:
             part(*sys.argv[1:4])
