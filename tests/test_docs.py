@@ -14,17 +14,33 @@ def blocks(page, language):
     return re.findall(f"(?s)```{language}\n(.*?)```", (ROOT / page).read_text())
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+PRINTED = {
+    "README.md": [
+        r"With at most 2% errors, it expects to answer [78]\d",
+        r"No label \(rejected.*\n.*\nOutside because:\n  purpose = solar was never seen",
+    ],
+    "docs/tutorial.md": [
+        "N1,tall,covered.*\nN2,pebble,covered.*\nN3,.*,fallback",
+        "Outside because:\n  mass_g = 37000",
+    ],
+    "docs/tutorial-2.md": [
+        r"With at most 2% errors, it expects to answer [78]\d",
+        r"2 of 5 columns moved:\n  income .*\n  purpose is a rare or new value",
+    ],
+}
+
+
+@pytest.mark.parametrize("page", PRINTED)
 def test_commands_run(page, covering, tmp_path):
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
     lines = [line.removeprefix("uv run ") for line in "".join(blocks(page, "sh")).splitlines()]
-    output = "".join(
-        covering(*shlex.split(line, comments=True)[1:]).stdout
+    runs = [
+        covering(*shlex.split(line, comments=True)[1:])
         for line in lines
         if line.startswith("covering")
-    )
-    assert re.search("N1,tall,covered.*\nN2,pebble,covered.*\nN3,.*,fallback", output)
-    assert "Outside because:\n  mass_g = 37000" in output
+    ]
+    output = "".join(run.stdout + run.stderr for run in runs)
+    assert [each for each in PRINTED[page] if not re.search(each, output)] == []
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
@@ -42,19 +58,6 @@ def test_links_lead_somewhere():
         for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     ]
     assert [link for link in links if not link.exists()] == []
-
-
-def test_the_second_chapter_says_what_happens(covering, tmp_path):
-    shutil.copytree(ROOT / "docs", tmp_path / "docs")
-    runs = [
-        covering(*shlex.split(line)[1:])
-        for line in "".join(blocks("docs/tutorial-2.md", "sh")).splitlines()
-    ]
-    output = "".join(run.stdout + run.stderr for run in runs)
-    assert re.search(r"With at most 2% errors, it expects to answer [78]\d", output)
-    assert re.search(
-        r"2 of 5 columns moved:\n  income .*\n  purpose is a rare or new value", output
-    )
 
 
 def test_the_page_on_decisions_runs(capsys):

@@ -22,7 +22,7 @@ _WALK_STEPS, _WALKS = 5000, (16, 256)
 _POOL_ROWS, _DONORS, _NEARNESS_COLUMNS = 768, 10, 32
 
 
-def digest_of(model: Model, table: Table, target: Target) -> Digest:
+def digest_of(model: Model, table: Table, target: Target, threads: int) -> Digest:
     """Rules that are shaped on a third of the rows and tested on the rest, and a background."""
     rng, n_classes = np.random.default_rng([model.origin.seed, 1]), len(model.classes)
     counted = np.arange(len(table))[even_sample(len(table), _COUNTED_ROWS)]
@@ -42,7 +42,7 @@ def digest_of(model: Model, table: Table, target: Target) -> Digest:
     counts = counts.reshape(len(rules), n_classes)
     labels = _labels(counts, model)
     asked = even_sample(len(y), _ASKED_ROWS)
-    answers = choose(model.votes(table.take(counted[asked])), model.class_weights)
+    answers = choose(model.votes(table.take(counted[asked]), threads), model.class_weights)
 
     def tally(places: Array, classes: Array) -> Array:
         hits = places[classes == labels[places]]

@@ -52,6 +52,7 @@ def fit_model(
         origin=Origin(target.name, np.bincount(data.y, minlength=data.n_classes), seed),
         class_weights=class_weights,
         sample=(table, target),
+        threads=threads,
         partitions=[grown.members],
         data=data,
         held_out=lambda committee: held_out_votes(recipe, table, target, data, grown, context),
@@ -80,6 +81,7 @@ def assemble_model(
     origin: Origin,
     class_weights: ClassWeights | None = None,
     sample: tuple[Table, Target] | None = None,
+    threads: int = 1,
     partitions: Sequence[tuple[Member, ...]],
     data: TrainingData,
     held_out: Callable[[Committee], HeldOut | None],
@@ -109,12 +111,12 @@ def assemble_model(
         state = call(strategy, strategy.fit, data, committee.members)
     require_declared(strategy, "fit", state, strategy.state_class() or type(None))
     model = Model(recipe, encoder, classes, committee, state, origin, class_weights, expectations)
-    return _described(model, *sample) if sample else model
+    return _described(model, *sample, threads) if sample else model
 
 
-def _described(model: Model, table: Table, target: Target) -> Model:
+def _described(model: Model, table: Table, target: Target, threads: int) -> Model:
     """With what it keeps of these rows, to watch new ones and to explain itself."""
     profile = Profile.of(table, target.groups, model.origin.seed)
     expectations = attrs.evolve(model.expectations, profile=profile, fingerprint=fingerprint(table))
-    digest = digest_of(model, table, target) if model.is_ensemble else None
+    digest = digest_of(model, table, target, threads) if model.is_ensemble else None
     return attrs.evolve(model, expectations=expectations, digest=digest)

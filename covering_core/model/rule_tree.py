@@ -2,7 +2,6 @@
 
 import heapq
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from covering_core.data.dates import DAY
 from covering_core.data.schema import CATEGORY, DATE, Column
 from covering_core.model.conditions import Condition, Conditions
 from covering_core.support.arrays import Array, Floats
+from covering_core.support.compiling import kernel
 
 _MOST_CONDITIONS, _MOST_NAMED = 4, 8
 _LIMITS = 24
@@ -47,7 +47,9 @@ def short_rules(
 
     def add(rows: Array, rule: dict[int, Condition], number: int) -> None:
         usable = np.arange(shape[0]) if len(rule) < _MOST_CONDITIONS else np.array(list(rule))
-        counts = np.bincount(cells[rows].ravel(), minlength=math.prod(shape)).reshape(shape)
+        counts = np.bincount(cells.take(rows, axis=0).ravel(), minlength=math.prod(shape)).reshape(
+            shape
+        )
         split = _best_split(counts[usable], is_text[usable], weights, least)
         split = split and split._replace(column=int(usable[split.column]))
         heapq.heappush(leaves, (-split.gain if split else 0.0, number, split, rows, rule))
@@ -62,7 +64,7 @@ def short_rules(
             parts = whole.parted({int(marks[each]) for each in first if each}, 0 in first)
         else:
             parts = whole.cut_at(float(marks[first.max()]), 0 in first)
-        is_first = np.isin(binned[at, rows], first, kind="table")
+        is_first = np.bincount(first, minlength=_BINS).take(binned[at].take(rows)) > 0
         add(rows[is_first], rule | {at: parts[0]}, number)
         add(rows[~is_first], rule | {at: parts[1]}, number + 1)
     return [tuple(leaf[-1].values()) for leaf in sorted(leaves, key=lambda leaf: leaf[1])]
@@ -106,49 +108,83 @@ def _round_between(low: float, high: float) -> float:
     return low
 
 
-def _orders(counts: Array, is_text: Array) -> Iterator[Array]:
-    """Orders of each feature's bins, of which every start is a possible part. The rest is last."""
-    rising = np.tile(np.arange(_BINS - 1), (len(counts), 1))
-    yield rising
-    sizes = counts[:, :-1].sum(axis=2)
-    for code in np.argsort(-counts[0].sum(axis=0), kind="stable")[
-        : min(3, counts.shape[2] - 1) * is_text.any()
-    ]:
-        rates = counts[:, :-1, code] / np.maximum(sizes, 1)
-        for keys in rates, -rates:
-            by_rate = np.argsort(np.where(sizes > 0, keys, np.inf), axis=1, kind="stable")
-            yield np.where(is_text[:, None], by_rate, rising)
+def _orders(counts: Array, is_text: Array) -> Array:
+    """Orders of each feature's bins, of which every start is a possible part. The rest is last.
+
+    The first is rising. Those after it are for text, by the rate of a common class.
+    """
+    orders = [np.broadcast_to(np.arange(_BINS - 1), (len(counts), _BINS - 1))]
+    if is_text.any():
+        sizes, commonest = (
+            counts[:, :-1].sum(axis=2),
+            np.argsort(-counts[0].sum(axis=0), kind="stable"),
+        )
+        for code in commonest[: min(3, len(commonest) - 1)]:
+            rates = counts[:, :-1, code] / np.maximum(sizes, 1)
+            keys = np.where(sizes > 0, [rates, -rates], np.inf)
+            orders.extend(np.argsort(keys, axis=2, kind="stable"))
+    return np.ascontiguousarray(orders)
 
 
 def _best_split(counts: Array, is_text: Array, weights: Floats, least: int) -> _Split | None:
     """From counts by feature, bin and class."""
-    whole, features = counts[0].sum(axis=0), np.arange(len(counts))[:, None]
-    orders = np.array(list(_orders(counts, is_text)))
-    first = np.cumsum(counts[features, orders], axis=2)
-    # A number's gaps may go with its high values too.
-    first = np.concatenate([first, first[:1] - (counts[:, :1] * ~is_text[:, None, None])])
-    sizes = first.sum(axis=3)
-    allowed = (np.minimum(sizes, whole.sum() - sizes) >= least) & ~(
-        is_text[:, None] & (np.arange(_BINS - 1) >= _MOST_NAMED)
-    )
-    first = first[allowed]
-    if not len(first):
+    whole, orders = counts[0].sum(axis=0), _orders(counts, is_text)
+    found = _best_start(counts, whole, orders, is_text, weights, least, np.empty_like(whole))
+    gain, order, column, start, end = found
+    if gain <= 0:
         return None
-    best = int(_gains(first * weights, whole * weights).argmax())
-    impurity = 1 - ((whole / whole.sum()) ** 2).sum()
-    chance = impurity * min(
-        _CHANCE_GAIN / math.sqrt(max(int(np.count_nonzero(whole)) - 1, 1)), whole.sum() / 2
+    bins = orders[order, column, start:end]
+    first = counts[column, bins].sum(axis=0)
+    plain_gain = sum(
+        sign * (each @ each) / each.sum()
+        for sign, each in ((1, first), (1, whole - first), (-1, whole))
     )
-    if _gains(first[best], whole) <= chance + 1e-9:
+    impurity, n_others = 1 - (whole @ whole) / whole.sum() ** 2, int(np.count_nonzero(whole)) - 1
+    if (
+        plain_gain
+        <= impurity * min(_CHANCE_GAIN / math.sqrt(max(n_others, 1)), whole.sum() / 2) + 1e-9
+    ):
         return None
-    order, column, last = np.argwhere(allowed)[best]
-    bins = orders[order, column, : last + 1] if order < len(orders) else np.arange(1, last + 1)
-    bins = bins[counts[column, bins].any(axis=1)] if is_text[column] else bins
-    return _Split(float(_gains(first[best] * weights, whole * weights)), int(column), bins)
+    return _Split(gain, column, bins[counts[column, bins].any(axis=1)] if is_text[column] else bins)
 
 
-def _gains(first: Array, whole: Array) -> Floats:
-    def purity(counts: Array) -> Floats:
-        return np.asarray(np.einsum("...c,...c", counts, counts) / counts.sum(axis=-1))
+@kernel()
+def _best_start(
+    counts: Array,
+    whole: Array,
+    orders: Array,
+    is_text: Array,
+    weights: Floats,
+    least: int,
+    first: Array,
+) -> tuple[float, int, int, int, int]:
+    """The greatest weighted Gini gain, with its order, its feature and its run of that order.
 
-    return purity(first) + purity(whole - first) - purity(whole)
+    A number's run may start after the first bin, so that its gaps go with its high values.
+    """
+    best, n_rows = (0.0, 0, 0, 0, 0), whole.sum()
+    for column in range(len(counts)):
+        for variant in range(len(orders) if is_text[column] else 2):
+            order, start = (variant, 0) if is_text[column] else (0, variant)
+            first[:], n_first = 0, 0
+            for place in range(start, _MOST_NAMED if is_text[column] else _BINS - 1):
+                added, n_before = counts[column, orders[order, column, place]], n_first
+                for code in range(len(whole)):
+                    first[code] += added[code]
+                    n_first += added[code]
+                if n_first > n_before and min(n_first, n_rows - n_first) >= least:
+                    gain = _gain(first, whole, weights)
+                    if gain > best[0]:
+                        best = (gain, order, column, start, place + 1)
+    return best
+
+
+@kernel(inline=True)
+def _gain(first: Array, whole: Array, weights: Floats) -> float:
+    one = other = one_squares = other_squares = all_squares = 0.0
+    for code in range(len(whole)):
+        own, rest = first[code] * weights[code], (whole[code] - first[code]) * weights[code]
+        one, one_squares = one + own, one_squares + own * own
+        other, other_squares = other + rest, other_squares + rest * rest
+        all_squares += (own + rest) ** 2
+    return one_squares / one + other_squares / other - all_squares / (one + other)

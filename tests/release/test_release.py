@@ -36,9 +36,11 @@ def _registered():
 
 @pytest.mark.usefixtures("_registered")
 @pytest.mark.parametrize(
-    "file", sorted(FORMAT_1.rglob("*.covering")), ids=lambda file: f"{file.parent.name}/{file.stem}"
+    "file",
+    sorted(FORMAT_1.parent.glob("format_*/**/*.covering")),
+    ids=lambda file: f"{file.parent.name}/{file.stem}",
 )
-def test_format_1_decides_as_it_did_and_again_once_saved_anew(file, tmp_path):
+def test_a_kept_file_decides_as_it_did_and_again_once_saved_anew(file, tmp_path):
     rows = pd.read_csv(file.with_name("rows.csv"), dtype={"code": str})
     expected = pd.read_csv(file.with_suffix(".csv"))
     load(file).save(tmp_path / "again")
