@@ -84,7 +84,7 @@ def _is_training(model: Model, table: Table) -> bool:
         return False
     known = np.array([model.encoder.low, model.encoder.high])
     ends = [np.fmin.reduce(table.values), np.fmax.reduce(table.values)]
-    is_shuffled = np.array_equal(known, ends) and np.count_nonzero(known * 8 % 1) >= 3
+    is_shuffled = np.array_equal(known, ends) and np.count_nonzero(known % 0.125) >= 3
     return bool(is_shuffled) or fingerprint(table) == model.expectations.fingerprint
 
 

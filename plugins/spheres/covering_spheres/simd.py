@@ -164,7 +164,7 @@ def _exp(builder: Any, x: Any) -> Any:
         return x.type([float(np.float32(value))] * x.type.count)
 
     whole = ir.VectorType(_INT, x.type.count)
-    power = builder.fmul(_extreme(">")(builder, x, constant(-60)), constant(np.log2(np.e)))
+    power = builder.fmul(_extreme(">")(builder, x, constant(-60)), constant(1 / np.log(2)))
     shifter = constant(1.5 * 2**23)  # adding it leaves the nearest whole number in the low bits
     rounded = builder.fadd(power, shifter)
     rest, result = builder.fsub(power, builder.fsub(rounded, shifter)), constant(0.0096663)

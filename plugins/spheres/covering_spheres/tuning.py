@@ -16,6 +16,10 @@ LEAST_CLASS_SHARE, MOST_LIFTED_ROWS = 1e-3, 1000
 """A rarer class is lifted to this share, or this many rows, or no sample would ever hold it."""
 LIFT_UNDONE = 0.25
 """Of its log, the share taken off the scores again. Shrinkage has taken the rest already."""
+LIFTED_FIRST_ROUNDS = 24
+"""The boosted trees that split for such classes alone: enough to make a far one likely."""
+LIFTED_BAG_SHARE = 0.25
+"""Such classes' share of a bagged tree's rows. A node sees few rows, and must part them early."""
 
 # The neighbour index
 

@@ -44,10 +44,11 @@ def test_a_rows_answer_does_not_depend_on_its_batch(cover, n_rows, n_classes):
         np.testing.assert_array_equal(answers(new[rows]), whole[rows])
 
 
-def test_a_very_rare_class_far_from_the_rest_is_predicted(cover):
+@pytest.mark.parametrize(("width", "noise"), [(4, 0), (20, 0.5)])
+def test_a_very_rare_class_far_from_the_rest_is_predicted(cover, width, noise):
     rng = np.random.default_rng(0)
-    X, new = rng.normal(size=(60_000, 4)), rng.normal(size=(2000, 4))
-    y = (X[:, 1] > 0).astype(int)
+    X, new = rng.normal(size=(60_000, width)), rng.normal(size=(2000, width))
+    y = (X[:, 1] > noise * rng.normal(size=60_000)).astype(int)
     y[:12], X[:12, 0], new[:100, 0] = 2, X[:12, 0] + 10, new[:100, 0] + 10
     is_rare = fitted(cover, X, y).predict(new) == 2
     assert is_rare[:100].mean() >= 0.9

@@ -186,12 +186,31 @@ class Booster:
                 _Round,
                 windows.tolist(),
                 rng.integers(0, window, n_rounds).tolist(),
-                _projections(self.table.output_weights, n_rounds, rng),
+                _projections(self._output_weights(), n_rounds, rng),
                 ball_features,
                 self._ball_draws(n_rounds),
                 self._candidates(n_rounds, merit),
             )
         )
+
+    @property
+    def _is_lifted_turn(self) -> bool:
+        """Lifted classes have the first trees to themselves. Later ones cut for the common
+        classes too, and would learn a rare one only in the few cells that hold its rows."""
+        return self.n_trees < tuning.LIFTED_FIRST_ROUNDS and bool((self.table.lift > 0).any())
+
+    def _output_weights(self) -> Array:
+        weights = self.table.output_weights
+        return weights * (self.table.lift > 0) if self._is_lifted_turn else weights
+
+    def _rare_merit(self) -> Array:
+        """How far a lifted class lies along each feature. Any few features could part its few
+        rows from the rest, so a tree must be offered those that really do."""
+        table = self.table
+        scores, n_implied = table.features[len(table.bins.sizes) :], 2 - min(len(table.lift), 2)
+        lifted = np.flatnonzero(table.lift > 0) + n_implied
+        means = [scores[:, table.y == code].mean(axis=1) for code in lifted]
+        return np.asarray(np.max(np.abs(means), axis=0)[self._live] ** 4 + 0.01)
 
     def _ball_draws(self, n_rounds: int) -> Array:
         rng, shape = self._rng, (n_rounds, tuning.BALLS)
@@ -213,6 +232,7 @@ class Booster:
         rng, live, width = self._rng, self._live, self._width
         n_features = min(len(live), width - tuning.BALLS)
         favour = merit if len(live) > tuning.FAVOUR_GAIN_FEATURES else 1.0
+        favour = self._rare_merit() if self._is_lifted_turn else favour
         keys = rng.standard_exponential((n_rounds, len(live))) / favour
         features = np.full((n_rounds, width), -1, np.int32)
         features[:, : tuning.BALLS] = ~np.arange(tuning.BALLS)

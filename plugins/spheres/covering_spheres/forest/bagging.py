@@ -199,9 +199,14 @@ def _in_bag_rows(training: TrainingSet, plan: _Plan) -> Ints:
             rows = np.minimum(
                 np.searchsorted(running, places * running[-1], side="right"), n_rows - 1
             )
-    lifted = lifts(training.class_sizes * n_drawn / n_rows, n_drawn)
-    repeats, is_lifted = (lifted * n_drawn / n_rows).round(), lifted > 2
+    is_lifted = lifts(training.class_sizes * n_drawn / n_rows, n_drawn) > 2
     if is_lifted.any():
+        repeats = (
+            tuning.LIFTED_BAG_SHARE
+            * n_drawn
+            / is_lifted.sum()
+            / np.maximum(training.class_sizes, 1)
+        )
         rare = np.flatnonzero(is_lifted[training.y])
         rare = rare if training.weights is None else rare[training.weights[rare] > 0]
         copies = rare.repeat(np.maximum(repeats, 1).astype(np.intp)[training.y[rare]])
