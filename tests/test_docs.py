@@ -17,7 +17,7 @@ def blocks(page, language):
 PRINTED = {
     "README.md": [
         r"With at most 2% errors, it expects to answer [78]\d",
-        r"No label \(rejected.*\n.*\nOutside because:\n  purpose = solar was never seen",
+        r"No label \(rejected.*\n(.*\n)+Outside because:\n  purpose = solar was never seen",
     ],
     "docs/tutorial.md": [
         "N1,tall,covered.*\nN2,pebble,covered.*\nN3,.*,fallback",
@@ -62,4 +62,4 @@ def test_links_lead_somewhere():
 
 def test_the_page_on_decisions_runs(capsys):
     exec("".join(blocks("docs/decisions.md", "python")), {})
-    assert "rejected" in capsys.readouterr().out
+    assert re.search(r"covered +1\d\d\nrejected", capsys.readouterr().out)

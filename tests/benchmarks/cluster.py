@@ -36,7 +36,7 @@ def accuracy(folder):
     ):
         for name, (X, y, test, truth) in tables.items():
             size = len(X) // 20
-            for cover in ("hsc", "sphere-forest"):
+            for cover in ("hsc", "spheres"):
                 model = ours(cover).fit(da.from_array(X, (size, -1)), da.from_array(y, size))
                 covered = 100 * (model.decide(test).status == "covered").mean()
                 scores = [

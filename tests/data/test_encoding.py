@@ -76,7 +76,7 @@ def test_the_calendar_matches_pandas(seed):
     when = pd.Series(seconds.astype("M8[s]"))
     encoder, block = encode(typed(when=when), "none")
     assert encoder.roles.tolist() == [Role.TIME, Role.MONTH, Role.WEEKDAY, Role.HOUR]
-    expected = np.transpose([seconds, when.dt.month, when.dt.weekday, when.dt.hour])
+    expected = np.transpose([seconds, when.dt.month, when.dt.day_of_week, when.dt.hour])
     assert (block.X * encoder.scale + encoder.offset).round().tolist() == expected.tolist()
 
 

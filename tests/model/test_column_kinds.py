@@ -66,7 +66,7 @@ def test_a_season_is_learned_and_carried_into_the_next_year(cover):
 
 def test_the_weekday_is_learned(cover):
     when = pd.Series(np.datetime64("2021-01-01") + np.random.default_rng(0).integers(0, 300, 900))
-    frame, y = when.dt.strftime("%d %b %Y").to_frame("day"), when.dt.weekday >= 5
+    frame, y = when.dt.strftime("%d %b %Y").to_frame("day"), when.dt.day_of_week >= 5
     assert fitted(cover, frame[:600], y[:600]).score(frame[600:], y[600:]) > 0.97
 
 
