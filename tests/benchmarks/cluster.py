@@ -36,7 +36,7 @@ def accuracy(folder):
     ):
         for name, (X, y, test, truth) in tables.items():
             size = len(X) // 20
-            for cover in ("hsc", "spheres"):
+            for cover in ("hsc", "sphere-forest"):
                 model = ours(cover).fit(da.from_array(X, (size, -1)), da.from_array(y, size))
                 covered = 100 * (model.decide(test).status == "covered").mean()
                 scores = [
@@ -70,7 +70,7 @@ def larger_than_memory(folder):
             [],
         )
         for command in (
-            ("fit", parts, "--target", "y", "-o", model),
+            ("fit", parts, "--target", "y", "--cover", "sphere-forest", "-o", model),
             ("predict", model, parts, "--keep", "y", "-o", output),
         ):
             started = time.perf_counter()
