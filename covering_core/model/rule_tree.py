@@ -129,7 +129,8 @@ def _orders(counts: Array, is_text: Array) -> Array:
 def _best_split(counts: Array, is_text: Array, weights: Floats, least: int) -> _Split | None:
     """From counts by feature, bin and class."""
     whole, orders = counts[0].sum(axis=0), _orders(counts, is_text)
-    found = _best_start(counts, whole, orders, is_text, weights, least, np.empty_like(whole))
+    sizes = least, int(whole.sum()) - least
+    found = _best_start(counts, whole, orders, is_text, weights, sizes, np.empty_like(whole))
     gain, order, column, start, end = found
     if gain <= 0:
         return None
@@ -155,14 +156,14 @@ def _best_start(
     orders: Array,
     is_text: Array,
     weights: Floats,
-    least: int,
+    sizes: tuple[int, int],
     first: Array,
 ) -> tuple[float, int, int, int, int]:
     """The greatest weighted Gini gain, with its order, its feature and its run of that order.
 
-    A number's run may start after the first bin, so that its gaps go with its high values.
+    ``sizes`` bound the rows of the run. A number's run may start after the first bin, so that its gaps go with its high values.
     """
-    best, n_rows = (0.0, 0, 0, 0, 0), whole.sum()
+    best, (least, most) = (0.0, 0, 0, 0, 0), sizes
     for column in range(len(counts)):
         for variant in range(len(orders) if is_text[column] else 2):
             order, start = (variant, 0) if is_text[column] else (0, variant)
@@ -172,7 +173,7 @@ def _best_start(
                 for code in range(len(whole)):
                     first[code] += added[code]
                     n_first += added[code]
-                if n_first > n_before and min(n_first, n_rows - n_first) >= least:
+                if n_first > n_before and least <= n_first <= most:
                     gain = _gain(first, whole, weights)
                     if gain > best[0]:
                         best = (gain, order, column, start, place + 1)

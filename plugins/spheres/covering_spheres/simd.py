@@ -21,11 +21,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from covering_core import Array
+from covering_spheres.emitting import INT, address, call, shuffle
 
 QUAD, LANES, WIDE = 4, 16, 64
 MASK_BITS = 64
 """The most rows whose answers to a test fit in one word."""
-_INT = ir.IntType(32)
+_WHOLE_LANES = ir.VectorType(INT, LANES)
 _numbers = itertools.count()
 
 as_int = cast(Callable[[Any], int], np.int64)
@@ -61,23 +62,22 @@ class _VectorType(types.Type):  # type: ignore[misc]
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, ir.VectorType(ir.FloatType(), kind.width))
+        super().__init__(manager, kind, _floats(kind.width))
 
 
 _quad, _lanes, _wide = map(_VectorType, (QUAD, LANES, WIDE))
 
 
-def _shuffle(builder: Any, a: Any, b: Any, order: Iterable[int]) -> Any:
-    lanes = list(order)
-    return builder.shuffle_vector(a, b, ir.VectorType(_INT, len(lanes))(lanes))
+def _floats(width: int) -> Any:
+    return ir.VectorType(ir.FloatType(), width)
 
 
 def _widen(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
     if isinstance(kind, _VectorType):
         return value
     scalar = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(ir.VectorType(ir.FloatType(), width)(None), scalar, _INT(0))
-    return _shuffle(builder, first, first, [0] * width)
+    first = builder.insert_element(_floats(width)(None), scalar, INT(0))
+    return shuffle(builder, first, first, [0] * width)
 
 
 def _lanewise(emit: Callable[..., Any], *kinds: Any, result: Any = None, like: Any = _lanes) -> Any:
@@ -120,9 +120,9 @@ def _reduction(emit: Callable[..., Any]) -> Any:
 
     def reduce(builder: Any, lanes: Any) -> Any:
         for half in (8, 4, 2, 1):
-            partners = _shuffle(builder, lanes, lanes, (at ^ half for at in range(LANES)))
+            partners = shuffle(builder, lanes, lanes, (at ^ half for at in range(LANES)))
             lanes = emit(builder, lanes, partners)
-        return builder.extract_element(lanes, _INT(0))
+        return builder.extract_element(lanes, INT(0))
 
     return _intrinsic(lambda typing, a: _lanewise(reduce, a, result=types.float32))
 
@@ -140,19 +140,11 @@ def _equals(builder: Any, a: Any, b: Any) -> Any:
     return builder.uitofp(builder.fcmp_ordered("==", a, b), a.type)
 
 
-def _call(builder: Any, name: str, *values: Any) -> Any:
-    kind = values[0].type
-    suffix = f"v{kind.count}f32" if isinstance(kind, ir.VectorType) else "f32"
-    signature = ir.FunctionType(kind, [kind] * len(values))
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
-    return builder.call(function, values)
-
-
 def _add_square(typing: Any, total: Any, term: Any) -> Any:
     """``total + term * term``, rounded alike for lanes and for one float32."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "fmuladd", values[1], values[1], values[0])
+        return call(builder, "fmuladd", values[1], values[1], values[0])
 
     return (total(total, total), generate) if total == term else None
 
@@ -163,7 +155,7 @@ def _exp(builder: Any, x: Any) -> Any:
     def constant(value: float) -> Any:
         return x.type([float(np.float32(value))] * x.type.count)
 
-    whole = ir.VectorType(_INT, x.type.count)
+    whole = ir.VectorType(INT, x.type.count)
     power = builder.fmul(_extreme(">")(builder, x, constant(-60)), constant(1 / np.log(2)))
     shifter = constant(1.5 * 2**23)  # adding it leaves the nearest whole number in the low bits
     rounded = builder.fadd(power, shifter)
@@ -174,16 +166,12 @@ def _exp(builder: Any, x: Any) -> Any:
     return builder.bitcast(builder.add(builder.bitcast(result, whole), exponent), x.type)
 
 
-def _address(context: Any, builder: Any, kind: Any, values: Any, width: int) -> Any:
-    data = context.make_array(kind)(context, builder, values[0]).data
-    vector = ir.VectorType(ir.FloatType(), width)
-    return builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer())
-
-
 def _loader(vector: Any) -> Any:
     def define(typing: Any, array: Any, start: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return builder.load(_address(context, builder, array, values, vector.width), align=4)
+            return builder.load(
+                address(context, builder, array, values, _floats(vector.width)), align=4
+            )
 
         return (vector(array, types.intp), generate) if array.dtype == types.float32 else None
 
@@ -192,16 +180,16 @@ def _loader(vector: Any) -> Any:
 
 def _store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, values, value.width)
-        builder.store(values[2], address, align=4)
+        pointer = address(context, builder, array, values, _floats(value.width))
+        builder.store(values[2], pointer, align=4)
 
     signature = types.void(array, types.intp, value)
     return (signature, generate) if array.dtype == types.float32 else None
 
 
 def _joined(builder: Any, four: Sequence[Any], order: Iterable[int]) -> Any:
-    low, high = (_shuffle(builder, four[at], four[at + 1], range(2 * LANES)) for at in (0, 2))
-    return _shuffle(builder, low, high, order)
+    low, high = (shuffle(builder, four[at], four[at + 1], range(2 * LANES)) for at in (0, 2))
+    return shuffle(builder, low, high, order)
 
 
 def _as_quads(builder: Any, *four: Any) -> Any:
@@ -212,11 +200,9 @@ def _permute(builder: Any, table: Any, places: Any) -> Any:
     """With AVX-512 the table fits in four registers, and one instruction reads two of them."""
 
     def quarters(wide: Any) -> list[Any]:
-        return [
-            _shuffle(builder, wide, wide, range(at, at + LANES)) for at in range(0, WIDE, LANES)
-        ]
+        return [shuffle(builder, wide, wide, range(at, at + LANES)) for at in range(0, WIDE, LANES)]
 
-    (a, b, c, d), whole, found = quarters(table), ir.VectorType(_INT, LANES), []
+    (a, b, c, d), whole, found = quarters(table), ir.VectorType(INT, LANES), []
     signature = ir.FunctionType(a.type, [a.type, whole, a.type])
     name = "llvm.x86.avx512.vpermi2var.ps.512"
     read = cgutils.get_or_insert_function(builder.module, signature, name)
@@ -230,9 +216,9 @@ def _permute(builder: Any, table: Any, places: Any) -> Any:
 def _gather(builder: Any, table: Any, places: Any) -> Any:
     first, found = (
         builder.bitcast(table, ir.FloatType().as_pointer()),
-        ir.VectorType(ir.FloatType(), WIDE)(None),
+        _floats(WIDE)(None),
     )
-    for lane in map(_INT, range(WIDE)):
+    for lane in map(INT, range(WIDE)):
         value = builder.load(builder.gep(first, [builder.extract_element(places, lane)]))
         found = builder.insert_element(found, value, lane)
     return found
@@ -240,8 +226,8 @@ def _gather(builder: Any, table: Any, places: Any) -> Any:
 
 def _look_up(typing: Any, array: Any, start: Any, places: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        table = _address(context, builder, array, values, WIDE)
-        whole = builder.fptosi(values[2], ir.VectorType(_INT, WIDE))
+        table = address(context, builder, array, values, _floats(WIDE))
+        whole = builder.fptosi(values[2], ir.VectorType(INT, WIDE))
         if "+avx512f" in context.codegen().magic_tuple()[2]:
             return _permute(builder, builder.load(table, align=4), whole)
         return _gather(builder, table, whole)
@@ -254,6 +240,27 @@ def _on_bits(emit: Callable[..., Any]) -> Any:
         return emit(builder, *values)
 
     return _intrinsic(lambda typing, bits: (types.int64(types.int64), generate))
+
+
+def _mask_negative(typing: Any, array: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = builder.load(address(context, builder, array, values, _WHOLE_LANES), align=4)
+        bits = builder.bitcast(builder.icmp_signed("<", lanes, lanes.type(None)), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return (types.int64(array, types.intp), generate) if array.dtype == types.int32 else None
+
+
+def _copy_where(typing: Any, source: Any, start: Any, mask: Any, target: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        lanes = builder.load(address(context, builder, source, values, _WHOLE_LANES), align=4)
+        bits = builder.trunc(values[2], ir.IntType(LANES))
+        chosen = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
+        packed = call(builder, "experimental.vector.compress", lanes, chosen, lanes.type(None))
+        builder.store(packed, address(context, builder, target, values[3:], _WHOLE_LANES), align=4)
+
+    signature = types.void(source, types.intp, types.int64, target, types.intp)
+    return (signature, generate) if source.dtype == target.dtype else None
 
 
 def _unary(emit: Callable[..., Any], like: Any = _lanes) -> Any:
@@ -278,10 +285,10 @@ mask_at_most = _binary(_mask_at_most, types.int64)
 add_if_above = _intrinsic(lambda typing, a, b, c, d: _lanewise(_add_if_above, a, b, c, d))
 """``add_if_above(total, value, limit, step)``."""
 add_square: Any = intrinsic(_add_square)
-sqrt = _unary(lambda builder, a: _call(builder, "sqrt", a))
+sqrt = _unary(lambda builder, a: call(builder, "sqrt", a))
 exp = _unary(_exp)
 """Within 1e-5 of it, relatively, for values from -60 to 0; lower ones count as -60."""
-last_of_quad = _unary(lambda builder, a: _shuffle(builder, a, a, (at | 3 for at in range(LANES))))
+last_of_quad = _unary(lambda builder, a: shuffle(builder, a, a, (at | 3 for at in range(LANES))))
 """Each quad's last value, in all four of its lanes."""
 as_quads = _intrinsic(lambda typing, a, b, c, d: _lanewise(_as_quads, a, b, c, d, result=_wide))
 """Four vectors as a wide one, with a quad for each of their lanes."""
@@ -291,3 +298,8 @@ reduce_sum = _reduction(ir.IRBuilder.fadd)
 reduce_min = _reduction(_extreme("<"))
 popcount = _on_bits(ir.IRBuilder.ctpop)
 lowest_bit = _on_bits(lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
+mask_negative: Any = intrinsic(_mask_negative)
+"""``mask_negative(array, start)``: the same set of bits, for the lanes of an int32 array."""
+copy_where: Any = intrinsic(_copy_where)
+"""``copy_where(source, start, mask, target, at)``: the lanes of a mask, side by side, in
+arrays of 32-bit numbers. It spoils the rest of ``LANES`` places."""

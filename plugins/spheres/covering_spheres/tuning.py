@@ -206,6 +206,8 @@ NEIGHBOUR_PENALTY = 0.8
 
 BLOCK_CELLS, MIN_BLOCK_ROWS, MAX_BLOCK_ROWS = 1 << 17, 128, 4096
 """Rows go through all trees in blocks that stay in cache, yet repay loading each tree."""
+TOP_BALLS = 31
+"""The balls of a tree that test every row. Testing one in vain costs a thirtieth of a step."""
 EARLY_STOP_EVERY = 3
 """Trees between looks for rows whose winner is settled, since a look reads every class."""
 EARLY_STOP_MARGIN = 1e-3

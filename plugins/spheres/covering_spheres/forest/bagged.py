@@ -88,7 +88,6 @@ class BaggedTrees:
             n_terms=self.n_terms,
             squared_radii=self.squared_radii,
             terms=self.terms,
-            value_rows=value_rows,
         )
         if can_shrink(n_classes):
             values = self._leaf_values(trees.links, has_own_value)
@@ -99,6 +98,7 @@ class BaggedTrees:
         return Predictor(
             trees=trees,
             tree_weights=self.tree_weights,
+            value_rows=value_rows,
             leaf_values=values,
             value_starts=counts.starts,
             value_classes=counts.classes,

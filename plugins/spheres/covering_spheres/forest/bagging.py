@@ -12,8 +12,8 @@ from covering_spheres import tuning
 from covering_spheres.forest.balls import BROAD, SHARP
 from covering_spheres.forest.calibration import TreeVotes
 from covering_spheres.forest.columns import column_pool, gain_weights, screening_weights
+from covering_spheres.forest.descent import Block, landed_leaves
 from covering_spheres.forest.grower import SplitSettings, Tree, grow_tree
-from covering_spheres.forest.predictor import PackedTrees, find_leaves
 from covering_spheres.forest.sample import Table
 from covering_spheres.forest.shrinkage import can_shrink, shrunk_shares
 from covering_spheres.rare_classes import lifts
@@ -231,8 +231,8 @@ def _bagged(tree: Tree, training: TrainingSet, plan: _Plan) -> BaggedTree:
 def _out_of_bag_votes(tree: Tree, training: TrainingSet, plan: _Plan) -> TreeVotes:
     """The tree's votes at every shrinkage, or only unshrunk where there are many classes."""
     positions = np.flatnonzero(plan.folds[training.calibration_rows] == plan.out_of_bag_fold)
-    packed = PackedTrees.single(balls=tree.balls, links=tree.links, max_terms=tree.max_terms)
-    (leaves,) = find_leaves(packed, training.Z[training.calibration_rows[positions]])
+    block = Block.of(training.Z[training.calibration_rows[positions]])
+    leaves = landed_leaves(tree.packed(), block, len(positions))
     counts = tree.counts
     if can_shrink(counts.n_classes):
         shares = shrunk_shares(

@@ -1,4 +1,4 @@
-"""How a node's ball is laid out, and the one test of whether it holds a row.
+"""How a node's ball is laid out, and how far rows are from its centre.
 
 A ball is a run of 32-bit words: its squared radius, the number of the child inside it (the next
 node is the child outside), and then a scale and a centre for each of its terms. A term's column
@@ -11,9 +11,13 @@ Kernels get the words twice: as float32 in ``balls``, and as uint32 in ``bits``.
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from covering_core import Array, kernel
-from covering_spheres.simd import add_square
+from covering_spheres.emitting import INT, address, call, shuffle
+from covering_spheres.simd import add_square, broadcast_wide, load_wide
 
 SHARP, BROAD = 1, 7
 """The most terms of a ball in each family of trees."""
@@ -44,6 +48,39 @@ def write_term(
     return balls[at + SCALE]  # type: ignore[no-any-return]
 
 
+def _emit_broad_distance(typing: Any, cells: Any, row_start: Any, balls: Any, ball: Any) -> Any:
+    """A row's squared distance from a broad ball. Its terms are worked out side by side."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        n_words, real = ball_words(BROAD), ir.FloatType()
+        row = address(context, builder, cells, values, real)
+        words = address(context, builder, balls, values[2:], ir.VectorType(real, n_words))
+        halves = builder.bitcast(words, ir.IntType(16).as_pointer())
+        found = ir.VectorType(real, BROAD + 1)(None)
+        for term in range(BROAD):
+            # An atomic load stays one instruction. Plain ones are merged, and slow to take apart.
+            low_half = builder.gep(halves, [INT(2 * (TERMS + TERM_WORDS * term + SCALE))])
+            column = builder.zext(builder.load_atomic(low_half, "monotonic", 2), INT)
+            value = builder.load(builder.gep(row, [column]))
+            found = builder.insert_element(found, value, INT(term))
+        line = builder.load(words, align=4)
+        scales, centres = (
+            shuffle(builder, line, line.type(None), range(TERMS + part, n_words + 2, TERM_WORDS))
+            for part in (SCALE, CENTRE)
+        )
+        terms = builder.fmul(builder.fsub(found, centres), scales)
+        first, *pairs = (shuffle(builder, terms, terms, (at, at + 1)) for at in range(0, BROAD, 2))
+        sums = builder.fmul(first, first)  # saved trees were grown on sums in just this order
+        for pair in pairs:
+            sums = call(builder, "fmuladd", pair, pair, sums)
+        return builder.fadd(*(builder.extract_element(sums, INT(at)) for at in (0, 1)))
+
+    return types.float32(cells, types.intp, balls, types.intp), generate
+
+
+_broad_distance: Any = intrinsic(_emit_broad_distance)
+
+
 @kernel(inline=True)
 def is_outside(
     cells: Array, row_start: int, balls: Array, bits: Array, ball: int, max_terms: int
@@ -52,12 +89,25 @@ def is_outside(
 
     Here and in other hot loops, an unsigned index spares numba's test for a negative one.
     """
-    total = other = np.float32(0)  # two sums in turn halve the wait for each addition
-    for term in range(max_terms):
-        at = np.uint64(ball + TERMS + TERM_WORDS * term)
+    if max_terms == BROAD:
+        total = _broad_distance(cells, row_start, balls, ball)
+    else:
+        at = np.uint64(ball + TERMS)
         value = cells[np.uint64(row_start + (bits[at] & COLUMN_MASK))]
-        scale, centre = balls[at], balls[at + np.uint64(CENTRE)]
-        total, other = add_square(other, (value - centre) * scale), total
-    if max_terms > 1:
-        total += other
+        term = (value - balls[at + np.uint64(CENTRE)]) * balls[at]
+        total = term * term
     return total > balls[np.uint64(ball + RADIUS)]  # type: ignore[no-any-return]
+
+
+@kernel(inline=True)
+def wide_distances(
+    columns: Array, first: int, balls: Array, bits: Array, ball: int, max_terms: int
+) -> Any:
+    """What ``is_outside`` sets against the radius, to the bit, for ``WIDE`` rows held by column."""
+    total = other = broadcast_wide(0)
+    for at in range(ball + TERMS, ball + TERMS + TERM_WORDS * max_terms, TERM_WORDS):
+        if not bits[at]:
+            break
+        values = load_wide(columns, (bits[at] & COLUMN_MASK) * columns.shape[1] + first)
+        total, other = add_square(other, (values - balls[at + CENTRE]) * balls[at]), total
+    return total + other

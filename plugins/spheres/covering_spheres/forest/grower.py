@@ -19,6 +19,7 @@ from covering_spheres.forest.balls import (
     is_outside,
     write_term,
 )
+from covering_spheres.forest.descent import PackedTree
 from covering_spheres.forest.discriminant import FISHER, TINY, Fisher, aim_along_discriminant
 from covering_spheres.forest.sample import SAMPLE, Sample, Table, draw_sample, gini_gain
 from covering_spheres.forest.splitting import (
@@ -97,6 +98,11 @@ class Tree:
     counts: ClassCounts
     gains: Array
     """Each column's share of the Gini gains that beat chance."""
+
+    def packed(self) -> PackedTree:
+        balls, leaves = self.balls.ravel(), ~np.arange(len(self.links), dtype=np.int32)
+        links = np.where(self.links < 0, leaves, self.links)
+        return PackedTree(balls, balls.view(np.uint32), links, self.max_terms)
 
     def compact(self) -> tuple[Array, Array, Array]:
         """The ``n_terms``, ``squared_radii`` and ``terms`` that a ``Forest`` stores."""

@@ -1,56 +1,39 @@
-"""Sending rows down the trees, and adding up the values of the leaves that they land in."""
+"""Laying the trees out for a vote, and adding up the values of the leaves that rows land in."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
+from numba.extending import register_jitable
 
 from covering_core import Array, Floats, Ints, kernel
 from covering_spheres import tuning
 from covering_spheres.forest.balls import (
-    BROAD,
     CHILD,
     RADIUS,
-    SHARP,
     TERM_WORDS,
     TERMS,
     ball_words,
-    is_outside,
 )
-from covering_spheres.simd import LANES, MASK_BITS, aligned_zeros, as_int, load, store, vectors_for
-
-_CURSOR = np.dtype(
-    [
-        ("number", np.int32),  # among the rows that set out
-        ("row_start", np.int32),
-        ("node", np.int32),
-        ("ball", np.int32),
-    ]
+from covering_spheres.forest.descent import Block, PackedTree, descend, keep_rows, landed_leaves
+from covering_spheres.simd import (
+    LANES,
+    aligned_zeros,
+    as_int,
+    load,
+    store,
+    vectors_for,
 )
-"""A row on its way down a tree."""
 
 
 class PackedTrees(NamedTuple):
-    """The trees, end to end. Node numbers and links count from each tree's own start."""
+    """The trees, end to end. Each is a ``PackedTree``, whose numbers count from its own start."""
 
     balls: Array
     bits: Array
     links: Ints
-    """The word at which each node's ball starts; for a leaf, the complement of its value's row."""
     node_starts: Array
     ball_starts: Array
     max_terms: Ints
-
-    @classmethod
-    def single(cls, *, balls: Array, links: Ints, max_terms: int) -> Self:
-        """A tree straight from the grower. It finds leaves, but those have no values."""
-        return cls(
-            balls=balls.ravel(),
-            bits=balls.ravel().view(np.uint32),
-            links=links,
-            node_starts=np.array([0, len(links)], np.int64),
-            ball_starts=np.array([0, balls.size], np.int64),
-            max_terms=np.array([max_terms], np.int32),
-        )
 
     @classmethod
     def of(
@@ -61,9 +44,8 @@ class PackedTrees(NamedTuple):
         n_terms: Array,
         squared_radii: Array,
         terms: Array,
-        value_rows: Ints,
     ) -> Self:
-        """Lay out the fields of ``BaggedTrees``, given each leaf's row in the leaf values."""
+        """Lay out the fields of ``BaggedTrees``."""
         # Every tree starts on a cache line, so that no ball lies across two.
         n_balls = np.diff(node_starts).astype(np.int64) // 2
         n_lines = vectors_for(n_balls * ball_words(max_terms))
@@ -72,7 +54,7 @@ class PackedTrees(NamedTuple):
         trees = cls(
             balls=balls,
             bits=balls.view(np.uint32),
-            links=~value_rows,
+            links=np.empty(len(n_terms), np.int32),
             node_starts=node_starts.astype(np.int64),
             ball_starts=ball_starts,
             max_terms=max_terms,
@@ -86,6 +68,8 @@ class Predictor(NamedTuple):
 
     trees: PackedTrees
     tree_weights: Floats
+    value_rows: Ints
+    """Each leaf's row in the values."""
     leaf_values: Array
     """Up to ``LANES`` classes: flat rows of shares, and a vector of padding for a load to overrun.
 
@@ -98,11 +82,8 @@ class Predictor(NamedTuple):
 
 def find_leaves(trees: PackedTrees, Z: Array) -> Ints:
     """Trees by rows: each row's leaf, counted from its tree's root."""
-    rows, cursors = np.arange(len(Z), dtype=np.int32), np.empty(len(Z), _CURSOR)
-    leaves = np.empty((len(trees.max_terms), len(Z)), np.int32)
-    for tree, own_leaves in enumerate(leaves):
-        _descend(Z.ravel(), Z.shape[1], rows, trees, tree, cursors, own_leaves)
-    return leaves
+    block, numbers = Block.of(Z), range(len(trees.max_terms))
+    return np.array([landed_leaves(_tree(trees, number), block, len(Z)) for number in numbers])
 
 
 def sum_votes(predictor: Predictor, Z: Array, *, stop_early: bool) -> tuple[Array, Array]:
@@ -112,81 +93,21 @@ def sum_votes(predictor: Predictor, Z: Array, *, stop_early: bool) -> tuple[Arra
     """
     n_rows, n_columns = Z.shape
     in_cache = max(tuning.MIN_BLOCK_ROWS, tuning.BLOCK_CELLS // n_columns)
-    step = max(1, min(n_rows, tuning.MAX_BLOCK_ROWS, in_cache))
+    step = min(tuning.MAX_BLOCK_ROWS, in_cache)
     totals = np.zeros((n_rows, vectors_for(predictor.n_classes) * LANES), np.float32)
-    cursors, leaves = np.empty(step, _CURSOR), np.empty(step, np.int32)
     unsettled = [np.empty(0, np.int32)]
     for start in range(0, n_rows, step):
-        cells, own_totals = Z[start : start + step].ravel(), totals[start : start + step]
-        rows = np.arange(len(own_totals), dtype=np.int32)
-        n_unsettled = _add_votes(
-            cells, n_columns, rows, predictor, stop_early, cursors, leaves, own_totals
-        )
-        unsettled.append(rows[:n_unsettled] + start)
+        block = Block.of(Z[start : start + step])
+        n_unsettled = _add_votes(block, predictor, stop_early, totals[start : start + step])
+        unsettled.append(block.rows[:n_unsettled] + start)
     return totals[:, : predictor.n_classes], np.concatenate(unsettled)
 
 
-@kernel(inline=True)
-def _step_down(
-    cells: Array,
-    balls: Array,
-    bits: Array,
-    links: Ints,
-    max_terms: int,
-    cursors: Array,
-    n_moving: int,
-    leaves: Ints,
-) -> int:
-    """Move each cursor down a level. Keeps in front those not yet at a leaf, and counts them.
-
-    No step waits for another and none branches, so the processor runs many at once. Keeping is a
-    pass of its own because a store whose address waits on a step would hold up every later load.
-    """
-    n_kept, one = np.uint64(0), np.uint64(1)
-    for first in range(0, n_moving, MASK_BITS):
-        n_batch, moving = np.uint64(min(MASK_BITS, n_moving - first)), np.uint64(0)
-        for bit in range(n_batch):
-            cursor = cursors[np.uint64(first) + bit]
-            outside = is_outside(cells, cursor.row_start, balls, bits, cursor.ball, max_terms)
-            cursor.node = bits[np.uint64(cursor.ball + CHILD)] + np.uint32(outside)
-        for bit in range(n_batch):
-            cursor = cursors[np.uint64(first) + bit]
-            link = links[np.uint64(cursor.node)]
-            leaves[np.uint64(cursor.number)], cursor.ball = cursor.node, link
-            moving |= np.uint64(link >= 0) << bit
-        for bit in range(n_batch):
-            cursor, kept = cursors[np.uint64(first) + bit], cursors[n_kept]
-            kept.number, kept.row_start, kept.ball = cursor.number, cursor.row_start, cursor.ball
-            n_kept += moving >> bit & one
-    return as_int(n_kept)
-
-
-@kernel()
-def _descend(
-    cells: Array,
-    n_columns: int,
-    rows: Ints,
-    trees: PackedTrees,
-    tree: int,
-    cursors: Array,
-    leaves: Ints,
-) -> None:
-    """Write each row's leaf in one tree."""
-    links = trees.links[trees.node_starts[tree] :]
-    balls, bits = trees.balls[trees.ball_starts[tree] :], trees.bits[trees.ball_starts[tree] :]
-    for at in range(len(rows)):
-        cursor = cursors[at]
-        cursor.number, cursor.row_start, cursor.ball, leaves[at] = at, rows[at] * n_columns, 0, 0
-    n_moving = len(rows) if links[0] >= 0 else 0
-    while n_moving:
-        if trees.max_terms[tree] == SHARP:  # a constant lets the compiler unroll the test
-            n_moving = _step_down(
-                cells, balls, bits, links, as_int(SHARP), cursors, n_moving, leaves
-            )
-        else:
-            n_moving = _step_down(
-                cells, balls, bits, links, as_int(BROAD), cursors, n_moving, leaves
-            )
+@register_jitable(_nrt=False)  # type: ignore[untyped-decorator]
+def _tree(trees: PackedTrees, number: int) -> PackedTree:
+    first, nodes = trees.ball_starts[number], trees.node_starts[number : number + 2]
+    links, max_terms = trees.links[nodes[0] : nodes[1]], as_int(trees.max_terms[number])
+    return PackedTree(trees.balls[first:], trees.bits[first:], links, max_terms)
 
 
 @kernel(inline=True)
@@ -199,39 +120,40 @@ def _lead(totals: Array, row: int, n_classes: int) -> np.float32:
     return first - second
 
 
+@kernel(inline=True)
+def _drop_settled(block: Block, n_rows: int, totals: Array, n_classes: int, safe: float) -> int:
+    """Keep the rows whose lead is not yet safe, and count them."""
+    n_kept = as_int(0)
+    for first in range(0, n_rows, LANES):
+        kept = 0
+        for lane in range(min(LANES, n_rows - first)):
+            kept |= as_int(_lead(totals, block.rows[first + lane], n_classes) <= safe) << lane
+        n_kept = keep_rows(block, first, kept, n_kept)
+    return n_kept
+
+
 @kernel()
-def _add_votes(
-    cells: Array,
-    n_columns: int,
-    rows: Ints,
-    predictor: Predictor,
-    stop_early: bool,
-    cursors: Array,
-    leaves: Ints,
-    totals: Array,
-) -> int:
-    """Add to ``totals``, padded to whole vectors. Keeps the unsettled ``rows``, and counts them."""
-    trees, weights, leaf_values, value_starts, value_classes, n_classes = predictor
-    weight_left, n_unsettled = 1.0, len(rows)
+def _add_votes(block: Block, predictor: Predictor, stop_early: bool, totals: Array) -> int:
+    """Add to ``totals``, padded to whole vectors. Counts the rows that stay unsettled."""
+    trees, weights, value_rows, leaf_values, value_starts, value_classes, n_classes = predictor
+    weight_left, n_rows = 1.0, len(totals)
     for tree in range(len(weights)):
-        _descend(cells, n_columns, rows[:n_unsettled], trees, tree, cursors, leaves)
-        for at in range(n_unsettled):
-            value, row = as_int(~trees.links[trees.node_starts[tree] + leaves[at]]), rows[at]
+        descend(_tree(trees, tree), block, n_rows)
+        own_rows, weight = value_rows[trees.node_starts[tree] :], np.float32(weights[tree])
+        for at in range(n_rows):
+            value, row = as_int(own_rows[np.uint64(~block.landed_links[at])]), block.landed_rows[at]
             if n_classes <= LANES:
-                vote = load(leaf_values, value * n_classes) * weights[tree]
+                vote = load(leaf_values, value * n_classes) * weight
                 store(totals, row * LANES, load(totals, row * LANES) + vote)
                 continue
             for entry in range(value_starts[value], value_starts[value + 1]):
-                totals[row, value_classes[entry]] += leaf_values[entry] * np.float32(weights[tree])
+                totals[row, value_classes[entry]] += leaf_values[entry] * weight
         weight_left -= weights[tree]
         trees_left, can_settle = len(weights) - 1 - tree, weight_left < 0.5
         if stop_early and can_settle and trees_left % tuning.EARLY_STOP_EVERY == 0:
-            n_kept, safe_lead = 0, weight_left + tuning.EARLY_STOP_MARGIN
-            for at in range(n_unsettled):
-                rows[n_kept] = rows[at]
-                n_kept += _lead(totals, rows[at], n_classes) <= safe_lead
-            n_unsettled = n_kept
-    return n_unsettled
+            safe_lead = weight_left + tuning.EARLY_STOP_MARGIN
+            n_rows = _drop_settled(block, n_rows, totals, n_classes, safe_lead)
+    return n_rows
 
 
 @kernel()
@@ -241,6 +163,7 @@ def _pack_balls(n_terms: Array, squared_radii: Array, terms: Array, trees: Packe
     for tree in range(len(trees.max_terms)):
         ball, child = trees.ball_starts[tree], 1
         for node in range(trees.node_starts[tree], trees.node_starts[tree + 1]):
+            trees.links[node] = ~(node - trees.node_starts[tree])
             if n_terms[node]:
                 n_words = TERM_WORDS * n_terms[node]
                 trees.links[node] = ball - trees.ball_starts[tree]
