@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from covering_core.cli.terminal import tell
+from covering_core.data.table import Table
 from covering_core.evaluation.drift import coverage_line
 from covering_core.explaining.reasons import reasons
 from covering_core.files.matching import Expected
@@ -17,6 +18,7 @@ from covering_core.files.source import BATCH_CELLS, ReadOptions
 from covering_core.files.writing import write_frames
 from covering_core.model.fitted import STATUSES, Model, Verdicts
 from covering_core.support.arrays import Array
+from covering_core.support.threads import overlapped
 
 _COVERED = "\0covered"
 """A column that is counted and never written. A row can be covered, and rejected all the same."""
@@ -55,16 +57,20 @@ def decided_frames(
     step = max(
         256, BATCH_CELLS // (len(model.classes) if extras.probabilities or extras.level else 1)
     )
-    for table, kept in read_batches(expected_by(model), data, options, ignore, extras.keep):
-        for start in range(0, len(table) or 1, step):
-            rows = slice(start, start + step)
-            some = table.take(rows)
-            verdicts = model.decide(some, threads, probabilities=extras.probabilities)
-            sets = (
-                model.sets(some, extras.level, threads) if extras.level else np.empty((0, 0), bool)
-            )
-            texts = reasons(model, some, verdicts, threads) if extras.reasons else {}
-            yield _decisions_frame(model, verdicts, sets, texts, [column[rows] for column in kept])
+    pieces = (
+        (table.take(rows), [column[rows] for column in kept])
+        for table, kept in read_batches(expected_by(model), data, options, ignore, extras.keep)
+        for rows in (slice(start, start + step) for start in range(0, len(table) or 1, step))
+    )
+
+    def decide(piece: tuple[Table, list[pl.Series]]) -> pl.DataFrame:
+        table, kept = piece
+        verdicts = model.decide(table, threads, probabilities=extras.probabilities)
+        sets = model.sets(table, extras.level, threads) if extras.level else np.empty((0, 0), bool)
+        texts = reasons(model, table, verdicts, threads) if extras.reasons else {}
+        return _decisions_frame(model, verdicts, sets, texts, kept)
+
+    return overlapped(decide, pieces, threads)
 
 
 def write_decisions(model: Model, frames: Iterable[pl.DataFrame], output: Path | None) -> None:

@@ -5,6 +5,7 @@ speed. What a cell means is decided elsewhere, once for all of them. pandas and 
 goes through polars, whose threads do not survive a fork.
 """
 
+import itertools
 import re
 import sys
 from abc import ABC, abstractmethod
@@ -17,17 +18,30 @@ from covering_core.support.arrays import Array, Floats
 
 Storage = Literal["numbers", "dates", "categories", "text", "unsupported"]
 """How a source stores a column. Text includes cells of mixed types."""
+_PLAIN_TEXT = frozenset({str, type(None)})
+_FEW_CELLS = 4
+"""So few are quicker to read one by one than through a library's own methods."""
 
 
 class Distinct(NamedTuple):
-    """A column as positions in a list of values; -1 where the source has a null."""
+    """A column as positions in a list of values; -1 for a null that is not among them."""
 
     codes: Array
     values: list[Any]
 
+    @classmethod
+    def of(cls, cells: list[Any]) -> "Distinct":
+        try:
+            places = dict(zip(dict.fromkeys(cells), itertools.count()))
+        except TypeError as error:
+            raise TypeError(f"each argument must be a string or a number ({error})") from None
+        return cls(np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)), [*places])
+
     def spread(self, meanings: Any) -> Floats:
         """Each row's entry of ``meanings``, which has one a value; NaN for a null."""
-        return np.append(np.asarray(meanings, np.float64), np.nan).take(self.codes)
+        table = np.empty(len(meanings) + 1)
+        table[:-1], table[-1] = meanings, np.nan
+        return table.take(self.codes)
 
     def first_row(self, at: int) -> int:
         """The first row that holds value number ``at``."""
@@ -54,11 +68,18 @@ class Cells(ABC):
         """Stored numbers as they are, or dates as seconds since 1970 in UTC; NaN for a null."""
 
     @abstractmethod
+    def _cell(self, row: int) -> object: ...
+
+    @abstractmethod
     def _find_distinct(self) -> Distinct: ...
 
     @cached_property
     def distinct(self) -> Distinct:
         """The values as Python objects. Declared categories may include some that no row has."""
+        if (n_rows := len(self)) <= _FEW_CELLS:
+            cells = list(map(self._cell, range(n_rows)))
+            if _PLAIN_TEXT.issuperset(map(type, cells)):
+                return Distinct.of(cells)
         return self._find_distinct()
 
     def plain_numbers(self, mark: str) -> tuple[Floats, Array | slice]:
@@ -104,6 +125,9 @@ class ArrayCells(Cells):
     def numbers(self) -> Array:
         return seconds_of(self._values) if self._values.dtype.kind in "mM" else self._values
 
+    def _cell(self, row: int) -> object:
+        return self._values[row]
+
     def _find_distinct(self) -> Distinct:
         if self.storage != "text":
             values, codes = np.unique(self._values, return_inverse=True)
@@ -111,11 +135,7 @@ class ArrayCells(Cells):
         cells = (
             self._values.astype(str) if self._values.dtype.kind == "S" else self._values
         ).tolist()
-        try:
-            places = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
-        except TypeError as error:
-            raise TypeError(f"each argument must be a string or a number ({error})") from None
-        return Distinct(np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)), [*places])
+        return Distinct.of(cells)
 
 
 _NUMPY_STORAGE: dict[str, Storage] = {
@@ -130,11 +150,12 @@ class PandasCells(Cells):
 
     def __init__(self, values: Any) -> None:
         self._values, dtype = values, values.dtype
-        if dtype.name == "category":
+        name = dtype.name
+        if name == "category":
             self.storage = "categories"
-        elif dtype.name.startswith("period"):
+        elif name.startswith("period"):
             self._values, self.storage = values.to_timestamp(), "dates"
-        elif dtype.name.startswith("dictionary"):
+        elif name.startswith("dictionary"):
             self._values, self.storage = values.astype(object), "categories"
         else:
             self.storage = _NUMPY_STORAGE.get(dtype.kind, "unsupported")
@@ -149,6 +170,9 @@ class PandasCells(Cells):
         if (kind := self._values.dtype.kind) in "mM":
             return seconds_of(self._values.to_numpy(f"{kind}8[us]", na_value=np.array("NaT", kind)))
         return np.asarray(self._values.to_numpy(np.float64, na_value=np.nan))
+
+    def _cell(self, row: int) -> object:
+        return self._values[row]
 
     def _find_distinct(self) -> Distinct:
         values = self._values

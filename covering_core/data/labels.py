@@ -75,7 +75,7 @@ def read_labels(cells: Cells, name: str, *, verbatim: bool, typed: bool) -> tupl
     if (
         typed
         and cells.storage != "numbers"
-        and all(isinstance(v, str) for v in cells.distinct.values)
+        and all(isinstance(v, str | None) for v in cells.distinct.values)
     ):
         return Target(codes, classes, name), labelled
     if set(texts) <= {"False", "True"}:

@@ -39,6 +39,9 @@ class PolarsCells(Cells):
             return seconds_of(self._series.to_numpy())
         return self._series.cast(pl.Float64).to_numpy()
 
+    def _cell(self, row: int) -> object:
+        return self._series.item(row)
+
     def _find_distinct(self) -> Distinct:
         series = self._series
         if self.storage == "numbers" and series.dtype.is_float():

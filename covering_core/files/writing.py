@@ -36,8 +36,8 @@ def _inert(column: pl.Series) -> pl.Series:
     if column.dtype.is_numeric():
         return column
     text = as_text(column)
-    runs = (text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)).fill_null(False)
-    text = ("'" + text).zip_with(runs, text) if runs.any() else text
+    if (runs := text.str.contains(_FORMULA).fill_null(False)).any():
+        text = ("'" + text).zip_with(runs & ~text.str.contains(_HARMLESS), text)
     return text.replace("", None).alias(column.name)
 
 
@@ -45,7 +45,8 @@ def _write_csv(frames: Iterable[pl.DataFrame], stream: BinaryIO, separator: str 
     for number, frame in enumerate(frames):
         inert = pl.DataFrame([_inert(column) for column in frame])
         inert.columns = _inert(pl.Series(frame.columns)).to_list()
-        stream.write(inert.write_csv(include_header=number == 0, separator=separator).encode())
+        inert.write_csv(content := io.BytesIO(), include_header=number == 0, separator=separator)
+        stream.write(content.getbuffer())
     stream.flush()
 
 

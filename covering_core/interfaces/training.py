@@ -86,7 +86,7 @@ class TrainingData:
         weights = None if self.weights is None else self.weights[rows]
         groups = None if self.groups is None else self.groups[rows]
         X = self.X.take(rows, axis=0)
-        return attrs.evolve(self, X=X, y=self.y[rows], weights=weights, groups=groups)
+        return attrs.evolve(self, X=X, y=self.y.take(rows), weights=weights, groups=groups)
 
     def with_columns(self, columns: Array) -> Self:
         """These encoded columns alone."""

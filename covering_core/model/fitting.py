@@ -1,5 +1,6 @@
 """From a table and a recipe to a model."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import attrs
@@ -25,7 +26,7 @@ from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array, Floats, even_sample
 from covering_core.support.errors import InputError, OptionError
 from covering_core.support.limits import MAX_ROWS, refuse_past
-from covering_core.support.threads import Progress
+from covering_core.support.threads import Progress, row_blocks, run_each
 
 
 def fit_model(
@@ -41,7 +42,10 @@ def fit_model(
         raise InputError(f"X has {len(table):,} rows, but y has {len(target.codes):,} labels")
     refuse_past(len(table), MAX_ROWS, "rows", "fit on a sample, or with Dask")
     table, target = rows_with_weight(table, target, recipe)
-    sizes = np.bincount(target.codes, target.weights, len(target.classes))
+    class_rows = _class_rows(target, threads)
+    sizes = class_rows
+    if target.weights is not None:
+        sizes = np.bincount(target.codes, target.weights, len(class_rows))
     class_weights = ClassWeights.of(recipe.class_weight, target.classes, sizes)
     context = Context(np.random.default_rng(seed), threads, progress)
     encoder, data, grown = grow_on_table(recipe, table, target, context)
@@ -49,7 +53,7 @@ def fit_model(
         recipe=recipe,
         encoder=encoder,
         classes=target.classes,
-        origin=Origin(target.name, np.bincount(data.y, minlength=data.n_classes), seed),
+        origin=Origin(target.name, class_rows, seed),
         class_weights=class_weights,
         sample=(table, target),
         threads=threads,
@@ -57,6 +61,13 @@ def fit_model(
         data=data,
         held_out=lambda committee: held_out_votes(recipe, table, target, data, grown, context),
     )
+
+
+def _class_rows(target: Target, threads: int) -> Array:
+    """In blocks, since ``bincount`` first copies all its input to a wider type."""
+    count = functools.partial(np.bincount, minlength=len(target.classes))
+    blocks = [target.codes[rows] for rows in row_blocks(len(target.codes), 1)]
+    return np.asarray(np.sum(run_each(count, blocks, threads), axis=0))
 
 
 def rows_with_weight(table: Table, target: Target, recipe: Recipe) -> tuple[Table, Target]:

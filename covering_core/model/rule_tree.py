@@ -161,7 +161,8 @@ def _best_start(
 ) -> tuple[float, int, int, int, int]:
     """The greatest weighted Gini gain, with its order, its feature and its run of that order.
 
-    ``sizes`` bound the rows of the run. A number's run may start after the first bin, so that its gaps go with its high values.
+    ``sizes`` bound the rows of the run. A number's run may start after the first bin, so that its
+    gaps go with its high values.
     """
     best, (least, most) = (0.0, 0, 0, 0, 0), sizes
     for column in range(len(counts)):

@@ -13,6 +13,8 @@ Ints = NDArray[np.int32]
 Bools = NDArray[np.bool_]
 
 LARGEST = float(np.finfo(np.float64).max)
+_FEW_VALUES = 16
+"""A loop over so few is quicker than a call of numpy, which a single row's answer would feel."""
 
 
 def require(condition: object, what: str) -> None:
@@ -23,7 +25,9 @@ def require(condition: object, what: str) -> None:
 
 def within(values: Array, low: float, high: float) -> bool:
     """Whether ``low <= value < high`` for every value. NaN is never within."""
-    return values.size == 0 or bool(low <= values.min().item() and values.max().item() < high)
+    if values.size <= _FEW_VALUES:
+        return all(low <= value < high for value in values.ravel().tolist())
+    return bool(low <= values.min().item() and values.max().item() < high)
 
 
 def is_offsets(starts: Array, total: int) -> bool:

@@ -1,7 +1,8 @@
 """Running serial kernels side by side."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -62,6 +63,22 @@ def run_each(
     if failures:
         raise failures[min(failures)]
     return results
+
+
+def overlapped(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """``map(work, items)``. Given threads, the caller reads and writes while the work goes on."""
+    if threads <= 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(1) as worker:
+        pending: list[Future[Result]] = []
+        for item in items:
+            pending.append(worker.submit(work, item))
+            if len(pending) > 1:
+                yield pending.pop(0).result()
+        yield from (each.result() for each in pending)
 
 
 def row_blocks(n_rows: int, width: int, threads: int = 1) -> list[slice]:

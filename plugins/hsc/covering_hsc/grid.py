@@ -58,9 +58,10 @@ def _step(value: float, low: float, high: float, steps: float) -> float:
 
 
 @kernel(inline=True)
-def _quantise(
+def quantise(
     X: Floats, row: int, low: Floats, high: Floats, frame: int, grid: Grid, point: Floats
 ) -> bool:
+    """Write a row's steps in a frame to ``point``. Returns whether the frame holds it."""
     inside = True
     for column in range(X.shape[1]):
         value = X[row, column]
@@ -85,15 +86,20 @@ def _pack(point: Floats, level: int, grid: Grid, key: Array) -> None:
 
 
 @kernel(inline=True)
-def _slot(cells: Cells, parent: int, key: Array) -> int:
-    """The slot that holds this child, or the empty one where it belongs."""
+def _hash(parent: int, key: Array) -> np.int64:
+    """32 bits."""
     code = np.uint64(parent) * np.uint64(0xD6E8FEB86659FD93)
     for word in range(len(key)):
-        code = (code ^ (code >> np.uint64(32)) ^ np.uint64(key[word])) * np.uint64(
-            0x9E3779B97F4A7C15
-        )
+        code ^= (code >> np.uint64(32)) ^ np.uint64(key[word])
+        code *= np.uint64(0x9E3779B97F4A7C15)
+    return np.int64(code >> np.uint64(32))
+
+
+@kernel(inline=True)
+def _slot(cells: Cells, parent: int, key: Array) -> int:
+    """The slot that holds this child, or the empty one where it belongs."""
     mask = len(cells.slots) - 1
-    slot = np.int64(code >> np.uint64(32)) & mask
+    slot = _hash(parent, key) & mask
     while cells.slots[slot] >= 0:
         cell = cells.slots[slot]
         same = cells.parent[cell] == parent
@@ -134,6 +140,24 @@ def bound_rows(
 
 
 @kernel()
+def deal_rows(
+    X: Floats,
+    low: Floats,
+    high: Floats,
+    grid: Grid,
+    n_shards: int,
+    point: Floats,
+    key: Array,
+    shards: Array,
+) -> None:
+    """A shard for each row, which is the same for all rows of a cell of the first level."""
+    for row in range(len(X)):
+        quantise(X, row, low, high, 0, grid, point)
+        _pack(point, 1, grid, key)
+        shards[row] = _hash(0, key) * n_shards >> 32
+
+
+@kernel()
 def key_rows(
     X: Floats,
     rows: Ints,
@@ -148,7 +172,7 @@ def key_rows(
 ) -> None:
     """The key of the child of its cell that each row falls in."""
     for at in range(len(rows)):
-        _quantise(X, rows[at], low, high, frame_of[cell_of[at]], grid, point)
+        quantise(X, rows[at], low, high, frame_of[cell_of[at]], grid, point)
         _pack(point, level, grid, keys[at])
 
 
@@ -223,7 +247,7 @@ def locate(
         while count:
             level = level % grid.levels + 1
             for at in rows[:count]:
-                if level == 1 and not _quantise(
+                if level == 1 and not quantise(
                     X, first + at, low, high, frame_below[here[at]], grid, points[at]
                 ):
                     here[at] = -1  # no cell has this parent

@@ -1,6 +1,12 @@
-"""Steps 1 to 3 of the paper, one level at a time."""
+"""Steps 1 to 3 of the paper, one level at a time.
+
+The first cells of a large table are dealt into shards. A shard's rows fit in cache, and no cell
+lies in two, so each grows by itself on any thread.
+"""
 
 import itertools
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,93 +15,152 @@ from covering_hsc import grid as kernels
 from covering_hsc.grid import Cells, Grid, empty_slots
 from covering_hsc.tree import CellTree
 
+_SHARD_ROWS, _MOST_SHARDS = 50_000, 12
+_BLOCK_CELLS = 1 << 18
+
+
+class _Frames(NamedTuple):
+    low: Floats
+    high: Floats
+    bounding: Array
+    """The rows that set a bound."""
+
+    @classmethod
+    def around(cls, X: Floats, rows: Ints, frames: Ints, count: int) -> Self:
+        """A frame around each group of these rows."""
+        low = np.full((count, X.shape[1]), np.inf)
+        high, extremes = -low, np.zeros((*low.shape, 2), np.int32)
+        kernels.bound_rows(X, rows, frames, low, high, extremes)
+        return cls(low, high, np.unique(extremes))
+
+
+class _Level(NamedTuple):
+    """A shard's cells of one depth."""
+
+    parent: Ints
+    """Counted from the shard's first cell of the depth before."""
+    keys: Array
+    counts: ClassCounts
+    frames: _Frames | None
+    """Those that begin here."""
+    witnesses: Array
+
 
 def grow(data: TrainingData, divisions: int, max_depth: int | None, context: Context) -> CellTree:
-    """Divide every mixed cell of a level, then go on with the rows that are still mixed."""
-    X, y, grid = data.X, data.y, Grid.of(divisions)
-    n_columns, n_words = X.shape[1], grid.words(X.shape[1])
-    rows = np.arange(len(X), dtype=np.int32)
-    cell_of = np.zeros(len(X), np.int32)  # counted from the first cell of the current level
-    divisible, first_cell, n_cells = np.ones(1, bool), 0, 1
-    parents, keys = [np.full(1, -1, np.int32)], [np.zeros((1, n_words), np.int64)]
-    lows, highs = [], []
-    bounding = np.empty(0, np.int32)
-    bounding_leaves = np.empty(0, np.int32)
-    tallies: list[tuple[Array, Array, Array, Array]] = []  # cell, class, rows, one of those rows
-
-    for depth in itertools.count(1):
-        level = (depth - 1) % grid.levels + 1
-        n_parents = int(divisible.sum())
-        if level == 1:
-            frame_of = np.cumsum(divisible, dtype=np.int32) - 1
-            low = np.full((n_parents, n_columns), np.inf)
-            high, extremes = -low, np.zeros((n_parents, n_columns, 2), np.int32)
-            frames = cell_of if depth == 1 else frame_of[cell_of]
-            kernels.bound_rows(X, rows, frames, low, high, extremes)
-            lows.append(low)
-            highs.append(high)
-            new = np.setdiff1d(extremes, bounding)
-            bounding, bounding_leaves = np.append(bounding, new), np.append(bounding_leaves, new)
-
-        room = min(len(rows), n_parents * divisions ** min(n_columns, 32))
-        cells = Cells(
-            np.empty(room, np.int32), np.empty((room, n_words), np.int64), empty_slots(room)
+    """Grow each shard, and number the cells of all in order of depth."""
+    X, grid = data.X, Grid.of(divisions)
+    step = max(1, _BLOCK_CELLS // X.shape[1])
+    blocks = [slice(start, start + step) for start in range(0, len(X), step)]
+    root, n_shards = _root_frame(X, blocks, context), min(len(X) // _SHARD_ROWS, _MOST_SHARDS)
+    if n_shards < 2:
+        return _joined(
+            [_levels(data, root, grid, max_depth, context.progress)], root, data, divisions
         )
-        census = np.empty((room, 3), np.int32)
-        row_keys = _keys(X, rows, cell_of, (frame_of, low, high, level, grid), context)
-        count = kernels.divide(y, rows, cell_of, row_keys, cells, census, np.empty(256, np.int32))
-        parents.append(cells.parent[:count] + first_cell)
-        keys.append(cells.keys[:count].copy())
-        frame_of = frame_of[cells.parent[:count]]
-        first_cell, n_cells = n_cells, n_cells + count
-        places = np.minimum(np.searchsorted(rows, bounding), len(rows) - 1)
-        moved = rows[places] == bounding
-        bounding_leaves[moved] = cell_of[places[moved]] + first_cell
 
-        pure = np.flatnonzero(census[:count, 1] >= 0)
-        tallies.append((pure + first_cell, census[pure, 1], census[pure, 2], census[pure, 0]))
-        divisible = np.zeros(count, bool)
+    def deal(block: slice) -> list[Array]:
+        """Each shard's rows of a block."""
+        shards = np.empty(len(X[block]), np.uint8)
+        scratch = np.empty(X.shape[1]), np.empty(grid.words(X.shape[1]), np.int64)
+        kernels.deal_rows(X[block], root.low, root.high, grid, n_shards, *scratch, shards)
+        rows = np.add(shards.argsort(kind="stable"), block.start, dtype=np.int32)
+        return np.split(rows, np.bincount(shards, minlength=n_shards).cumsum()[:-1])
+
+    def grow_shard(number: int) -> list[_Level]:
+        rows = np.concatenate([each[number] for each in dealt])
+        places = np.searchsorted(rows, root.bounding)
+        is_own = np.searchsorted(rows, root.bounding, side="right") > places
+        own, frame = data.with_rows(rows), root._replace(bounding=places[is_own])
+        levels = _levels(own, frame, grid, max_depth, lambda _: context.progress(number / n_shards))
+        return [level._replace(witnesses=rows[level.witnesses]) for level in levels]
+
+    dealt = context.map(deal, blocks)
+    return _joined(context.map(grow_shard, range(n_shards)), root, data, divisions)
+
+
+def _root_frame(X: Floats, blocks: list[slice], context: Context) -> _Frames:
+    def bounding(rows: Ints) -> _Frames:
+        return _Frames.around(X, rows, np.zeros(len(rows), np.int32), 1)
+
+    def in_block(block: slice) -> Array:
+        return bounding(np.arange(*block.indices(len(X)), dtype=np.int32)).bounding
+
+    return bounding(np.concatenate(context.map(in_block, blocks)))
+
+
+def _levels(
+    data: TrainingData,
+    frames: _Frames,
+    grid: Grid,
+    max_depth: int | None,
+    progress: Callable[[float], None],
+) -> list[_Level]:
+    """Divide every mixed cell of a level, then go on with the rows that are still mixed."""
+    X, y, levels = data.X, data.y, list[_Level]()
+    rows, cell_of = np.arange(len(X), dtype=np.int32), np.zeros(len(X), np.int32)
+    divisible, frame_of, bounding = np.ones(1, bool), np.zeros(1, np.int32), frames.bounding
+    while len(rows):
+        level, n_parents = len(levels) % grid.levels + 1, int(divisible.sum())
+        if is_new_frame := bool(level == 1 and levels):
+            frame_of = np.cumsum(divisible, dtype=np.int32) - 1
+            frames = _Frames.around(X, rows, frame_of[cell_of], n_parents)
+            bounding = np.union1d(bounding, frames.bounding)
+        keys = np.empty((len(rows), grid.words(X.shape[1])), np.int64)
+        cut = frame_of, frames.low, frames.high, level, grid
+        kernels.key_rows(X, rows, cell_of, *cut, np.empty(X.shape[1]), keys)
+        room = min(len(rows), n_parents * grid.divisions ** min(X.shape[1], 32))
+        parent, keys, census = _divide(y, rows, cell_of, keys, room)
+        frame_of, is_pure = frame_of[parent], census[:, 1] >= 0
+
+        # A row that sets a frame's bound is needed anyway, so it can stand for its pure leaf too.
+        holders, needs_row = cell_of[np.searchsorted(rows, bounding)], is_pure.copy()
+        needs_row[holders] = False
+        witnesses = [census[needs_row, 0], bounding[is_pure[holders]]]
+
+        divisible = np.zeros(len(census), bool)
         kept = kernels.keep_mixed(X, rows, cell_of, census, divisible)
-        rows, cell_of = rows[:kept], cell_of[:kept]
-        divisible &= depth != max_depth
-        if divisible.sum() + len(pure) < count:
+        divisible &= len(levels) + 1 != max_depth
+        rows, cell_of, bounding = rows[:kept], cell_of[:kept], bounding[divisible[holders]]
+        pure = np.flatnonzero(is_pure)
+        tally: list[Array] = [pure, census[pure, 1], census[pure, 2]]
+        if divisible.sum() + len(pure) < len(census):  # some leaves stay mixed
             ends = ~divisible[cell_of]
-            ones = np.ones(ends.sum(), np.int32)
-            tallies.append((cell_of[ends] + first_cell, y[rows[ends]], ones, rows[ends]))
+            ended = cell_of[ends], y[rows[ends]], np.ones(ends.sum(), np.int32)
+            tally, witnesses = list(map(np.append, tally, ended)), [*witnesses, rows[ends]]
             rows, cell_of = rows[~ends], cell_of[~ends]
-        context.progress(1 - len(rows) / len(X))
-        if not len(rows):
-            break
+        counts = ClassCounts.tally(tally[0], tally[1], len(census), data.n_classes, tally[2])
+        begun = frames if is_new_frame else None
+        levels.append(_Level(parent, keys, counts, begun, np.concatenate(witnesses)))
+        progress(1 - len(rows) / len(X))
+    return levels
 
-    leaves, classes, sizes, witnesses = map(np.concatenate, zip(*tallies, strict=True))
-    counts = ClassCounts.tally(leaves, classes, n_cells, data.n_classes, sizes)
-    # A row that sets a frame's bound is needed anyway, so it can stand for its pure leaf too.
-    needed = ~np.isin(leaves, bounding_leaves) | counts.is_mixed[leaves]
+
+def _divide(y: Ints, rows: Ints, cell_of: Ints, keys: Array, room: int) -> tuple[Ints, Array, Ints]:
+    """Move the rows to their cells' children, at most ``room``: their parents, keys and census."""
+    cells = Cells(np.empty(room, np.int32), np.empty_like(keys[:room]), empty_slots(room))
+    census = np.empty((room, 3), np.int32)
+    count = kernels.divide(y, rows, cell_of, keys, cells, census, np.empty(256, np.int32))
+    return cells.parent[:count].copy(), cells.keys[:count].copy(), census[:count]
+
+
+def _joined(
+    shards: list[list[_Level]], root: _Frames, data: TrainingData, divisions: int
+) -> CellTree:
+    parents, levels = [np.full(1, -1, np.int32)], list[_Level]()
+    n_cells, firsts = 1, [0] * len(shards)
+    for of_one_depth in itertools.zip_longest(*shards):
+        for shard, level in enumerate(of_one_depth):
+            if level is not None:
+                levels.append(level)
+                parents.append(level.parent + firsts[shard])
+                firsts[shard], n_cells = n_cells, n_cells + len(level.parent)
+    frames = [root, *(level.frames for level in levels if level.frames)]
+    in_root = ClassCounts.tally(data.y[:0], data.y[:0], 1, data.n_classes)
     return CellTree(
-        counts,
+        ClassCounts.joined([in_root, *(level.counts for level in levels)]),
         divisions,
         np.concatenate(parents),
-        np.concatenate(keys),
-        np.concatenate(lows),
-        np.concatenate(highs),
-        np.concatenate([witnesses[needed], bounding[~counts.is_mixed[bounding_leaves]]]),
+        np.concatenate([np.zeros_like(levels[0].keys[:1]), *(level.keys for level in levels)]),
+        np.concatenate([each.low for each in frames]),
+        np.concatenate([each.high for each in frames]),
+        np.concatenate([level.witnesses for level in levels], dtype=np.int32),
     )
-
-
-def _keys(
-    X: Floats,
-    rows: Ints,
-    cell_of: Ints,
-    cut: tuple[Ints, Floats, Floats, int, Grid],
-    context: Context,
-) -> Array:
-    """The rows' keys, which unlike the cells themselves can be made on all threads."""
-    keys = np.empty((len(rows), cut[-1].words(X.shape[1])), np.int64)
-    step = max(1, (1 << 17) // X.shape[1])
-
-    def fill(start: int) -> None:
-        part, point = slice(start, start + step), np.empty(X.shape[1])
-        kernels.key_rows(X, rows[part], cell_of[part], *cut, point, keys[part])
-
-    context.map(fill, range(0, len(rows), step))
-    return keys

@@ -20,9 +20,12 @@ from covering_core import (
 from covering_hsc import grid as kernels
 from covering_hsc.box_index import BoxIndex
 from covering_hsc.geometry import Geometry
+from covering_hsc.label_map import UNKNOWN, LabelMap
 from covering_hsc.surfaces import MAX_CONTOUR_COLUMNS, contours, unite
 
 _BATCH = 128
+_MAP_ROWS = 2000
+"""Fewer rows would not repay making the map of labels."""
 
 
 @attrs.frozen(eq=False)
@@ -57,6 +60,10 @@ class CellTree(CoverTree):
             self.geometry.position_of(corners, frames), self.geometry.position_of(ends, frames)
         )
 
+    @cached_property
+    def _map(self) -> LabelMap | None:
+        return LabelMap.of(self.geometry, self.labels())
+
     def locate(self, X: Floats) -> Array:
         found = np.empty(len(X), np.int32)
         scratch = (
@@ -74,6 +81,15 @@ class CellTree(CoverTree):
         return Nearest(leaves[boxes], distances)
 
     def classify(self, X: Floats) -> Array:
+        if len(X) < _MAP_ROWS or self._map is None:
+            return self._search_labels(X)
+        labels = self._map.look_up(X)
+        unknown = np.flatnonzero(labels == UNKNOWN)
+        if unknown.size:
+            labels[unknown] = self._search_labels(X.take(unknown, axis=0))
+        return labels
+
+    def _search_labels(self, X: Floats) -> Array:
         cells = self.locate(X)
         outside = np.flatnonzero(cells < 0)
         if outside.size:

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from covering_core import CoveringClassifier
+from covering_hsc import growth
+from covering_hsc.label_map import UNKNOWN, LabelMap
 from covering_hsc.surfaces import contours, locate_by_parity
 
 seeds = st.integers(0, 10**6)
@@ -115,3 +117,54 @@ def test_the_box_is_closed_and_nothing_outside_it_is_covered():
 def test_max_depth_leaves_mixed_cells_with_their_counts():
     tree = grown([[0], [0.01], [0.02], [1]], [0, 1, 1, 0], "max_depth=1")
     assert tree.vote(np.array([[0.05]])).weights[0] == pytest.approx([1 / 3, 2 / 3])
+
+
+@given(
+    seeds,
+    st.sampled_from([1, 2, 3, 5]),
+    st.sampled_from([2, 3, 10]),
+    st.sampled_from([1e-200, 1e-3, 1, 1e200]),
+    st.sampled_from([0, 1e9]),
+)
+def test_the_map_gives_the_label_of_a_search_or_none(seed, width, divisions, unit, offset):
+    rng = np.random.default_rng(seed)
+    X, queries = rng.integers(0, 31, (200, width)), rng.integers(-8, 130, (300, width)) / 4
+    X[:, 1:2] *= seed % 3  # a constant column, or cells that are not square
+    y = (X.sum(axis=1) // 12 + (rng.random(200) < 0.05)) % 3
+    tree = grown((X + offset) * unit, y, f"divisions={divisions}")
+    queries = (np.vstack([queries, X, queries * 1e12]) + offset) * unit
+    if chart := LabelMap.of(tree.geometry, tree.labels()):
+        found = chart.look_up(queries)
+        assert ((found == tree.guess(queries).argmax(axis=1)) | (found == UNKNOWN)).all()
+
+
+def test_the_map_labels_nearly_all_rows_that_are_like_the_training_rows():
+    rng = np.random.default_rng(0)
+    X, queries = rng.random((2, 6000, 2))
+    tree = grown(X, np.hypot(*X.T) > 0.7, "divisions=3")
+    assert (tree.classify(queries) == tree.guess(queries).argmax(axis=1)).all()
+    assert (LabelMap.of(tree.geometry, tree.labels()).look_up(queries) >= 0).mean() > 0.98
+
+
+@given(seeds, st.sampled_from([1, 3, 30]), st.sampled_from(["divisions=2", "max_depth=2"]))
+def test_shards_grow_the_cells_that_the_whole_table_does(seed, width, options):
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(0, 9, (200, width)) + 0.0, rng.integers(0, 3, 200)
+    X[::4] = X[::4] * 1e-20  # these need frames of their own
+    whole = grown(X, y, options)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(growth, "_SHARD_ROWS", 30)
+        patch.setattr(growth, "_BLOCK_CELLS", 70)
+        dealt = grown(X, y, options)
+    dealt.validate(width, 3)
+    one, other = (
+        [
+            (box.to_json(), tree.counts.of(cell))
+            for cell, box in zip(cells, tree.shapes(cells), strict=True)
+        ]
+        for tree in (whole, dealt)
+        for cells in [tree.locate(X)]
+    )
+    assert one == other
+    assert len(whole.parent) == len(dealt.parent)
+    assert sorted(whole.witnesses) == sorted(dealt.witnesses)

@@ -14,11 +14,14 @@ from covering_core import Array, Context, Floats, Ints, is_offsets, kernel, requ
 from covering_spheres import tuning
 from covering_spheres.simd import (
     LANES,
+    QUAD,
+    add_if_above,
     add_square,
+    aligned_empty,
+    as_int,
     broadcast,
+    equals,
     load,
-    lowest_bit,
-    mask_at_most,
     minimum,
     reduce_min,
     store,
@@ -28,6 +31,10 @@ from covering_spheres.simd import (
 _LARGEST_VALUE = 1e13
 _PADDING = np.float32(1e15)
 """Fills the spare lanes of a block: farther than any row can be."""
+_PASSED_OVER = np.float32(1e38)
+_LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
+_TILE_ROWS = 16
+"""The rows that take each step of a search together, so that none waits for its own last step."""
 
 
 class Neighbours(NamedTuple):
@@ -45,8 +52,19 @@ class _Packed(NamedTuple):
     row_blocks: Array
     block_starts: Array
     """Each group's first block."""
-    row_starts: Ints
-    """Each group's first row."""
+    first_rows: Array
+    """Each block's first row."""
+    most_blocks: int
+    """Of any group."""
+
+
+class _Room(NamedTuple):
+    """What a search works in, for each row of a tile."""
+
+    to_centres: Array
+    groups: Ints
+    blocks: Ints
+    n_blocks: Ints
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -70,28 +88,28 @@ class NeighbourIndex:
     def _packed(self) -> _Packed:
         sizes = np.diff(self.starts)[:, None].astype(np.float32)
         row_blocks, block_starts = _groups_as_blocks(self.rows, self.starts)
+        n_blocks = np.diff(block_starts)
+        shifts = np.repeat(self.starts[:-1] - block_starts[:-1] * LANES, n_blocks)
         return _Packed(
             centre_blocks=_as_blocks(np.add.reduceat(self.rows, self.starts[:-1]) / sizes),
             row_blocks=row_blocks,
             block_starts=block_starts,
-            row_starts=self.starts,
+            first_rows=np.arange(len(row_blocks)) * LANES + shifts,
+            most_blocks=int(n_blocks.max()),
         )
 
     def search(self, Z: Array, skipped: Ints | None = None) -> Neighbours:
         """``skipped`` is, for each row, an indexed point to pass over, or -1."""
         skipped = np.full(len(Z), -1, np.int32) if skipped is None else skipped
         squares, found = np.empty(len(Z)), np.empty(len(Z), np.int32)
-        to_centres = np.empty(len(self._packed.centre_blocks) * LANES, np.float32)
-        to_rows = np.empty(LANES, np.float32)
-        _search(
-            Z,
-            self._packed,
-            skipped,
-            to_centres,
-            to_rows,
-            squares,
-            found,
+        index = self._packed
+        room = _Room(
+            np.empty((_TILE_ROWS, len(index.centre_blocks) * LANES), np.float32),
+            np.empty((_TILE_ROWS, min(tuning.GROUPS_SEARCHED, len(self.starts) - 1)), np.int32),
+            np.empty((_TILE_ROWS, tuning.GROUPS_SEARCHED * index.most_blocks + 2 * LANES), np.int32),
+            np.empty(_TILE_ROWS, np.int32),
         )
+        _search(Z, index, skipped, room, squares, found)
         labels = self.labels.take(found, mode="clip")
         return Neighbours(distances=np.sqrt(squares), labels=labels, rows=found)
 
@@ -111,7 +129,7 @@ def nearest_seeds(rows: Array, context: Context) -> Ints:
 
     def assign(part: Array) -> Ints:
         groups = np.empty(len(part), np.int32)
-        _assign(part, seeds, np.empty(len(seeds) * LANES, np.float32), groups)
+        _assign(part, seeds, groups)
         return groups
 
     return np.concatenate(context.map(assign, np.array_split(rows, context.threads)))
@@ -133,8 +151,9 @@ def _groups_as_blocks(rows: Array, starts: Array) -> tuple[Array, Array]:
     block_starts = np.concatenate([[0], np.cumsum(vectors_for(sizes))]).astype(np.int64)
     padded = np.full((block_starts[-1] * LANES, n_columns), _PADDING, np.float32)
     padded[np.arange(len(rows)) + np.repeat(block_starts[:-1] * LANES - starts[:-1], sizes)] = rows
-    blocks = padded.reshape(-1, LANES, n_columns).transpose(0, 2, 1)
-    return np.ascontiguousarray(blocks), block_starts
+    blocks = aligned_empty(block_starts[-1], n_columns, LANES)
+    blocks[:] = padded.reshape(-1, LANES, n_columns).transpose(0, 2, 1)
+    return blocks, block_starts
 
 
 def _as_blocks(rows: Array) -> Array:
@@ -156,52 +175,100 @@ def _squared_distances(Z: Array, row: int, blocks: Array, block: int) -> Any:
 
 
 @kernel(inline=True)
-def _argmin(values: Array) -> int:
-    least = broadcast(np.inf)
-    for at in range(0, len(values), LANES):
-        least = minimum(least, load(values, at))
+def _four_distances(z: Array, blocks: Array, numbers: Ints) -> Any:
+    """The same for four blocks at once, which share the work of the loop."""
+    size, zero = len(z) * LANES, broadcast(0)
+    a, b, c, d = numbers[0] * size, numbers[1] * size, numbers[2] * size, numbers[3] * size
+    sums = others = (zero, zero, zero, zero)
+    for column in range(len(z)):
+        at, value = column * LANES, z[column]
+        added = (
+            add_square(others[0], load(blocks, a + at) - value),
+            add_square(others[1], load(blocks, b + at) - value),
+            add_square(others[2], load(blocks, c + at) - value),
+            add_square(others[3], load(blocks, d + at) - value),
+        )
+        sums, others = added, sums
+    return sums[0] + others[0], sums[1] + others[1], sums[2] + others[2], sums[3] + others[3]
+
+
+@kernel(inline=True)
+def _lower(least: Any, starts: Any, values: Any, start: int) -> tuple[Any, Any]:
+    """Each lane's least value so far, and where the first vector that had it starts."""
+    return minimum(least, values), add_if_above(starts, least, values, start - starts)
+
+
+@kernel(inline=True)
+def _first_least(least: Any, starts: Any) -> tuple[np.float32, int]:
+    """Of all lanes, the least value and its first place. No branch depends on the values."""
     bound = reduce_min(least)
-    for at in range(0, len(values), LANES):
-        found = mask_at_most(load(values, at), bound)
-        if found:
-            return at + lowest_bit(found)  # type: ignore[no-any-return]
-    return 0
+    places = add_if_above(starts + load(_LANE_NUMBERS, 0), least, bound, _PASSED_OVER)
+    return bound, as_int(reduce_min(places))
 
 
 @kernel()
-def _assign(Z: Array, centre_blocks: Array, to_centres: Array, groups: Ints) -> None:
+def _assign(Z: Array, centre_blocks: Array, groups: Ints) -> None:
     for row in range(len(Z)):
+        least, starts = broadcast(np.inf), broadcast(0)
         for block in range(len(centre_blocks)):
-            store(to_centres, block * LANES, _squared_distances(Z, row, centre_blocks, block))
-        groups[row] = _argmin(to_centres)
+            distances = _squared_distances(Z, row, centre_blocks, block)
+            least, starts = _lower(least, starts, distances, block * LANES)
+        groups[row] = _first_least(least, starts)[1]
+
+
+@kernel(inline=True)
+def _choose_groups(Z: Array, index: _Packed, room: _Room) -> None:
+    """For each row of a tile, the nearest groups in order."""
+    to_centres, width = room.to_centres, room.to_centres.shape[1]
+    for row in range(len(Z)):
+        for block in range(len(index.centre_blocks)):
+            distances = _squared_distances(Z, row, index.centre_blocks, block)
+            store(to_centres, row * width + block * LANES, distances)
+    for rank in range(room.groups.shape[1]):
+        for row in range(len(Z)):
+            least, starts = broadcast(np.inf), broadcast(0)
+            for at in range(0, width, LANES):
+                least, starts = _lower(least, starts, load(to_centres, row * width + at), at)
+            group = np.uint64(min(_first_least(least, starts)[1], len(index.block_starts) - 2))
+            room.groups[row, rank], to_centres[row, group] = group, np.inf
+
+
+@kernel(inline=True)
+def _list_blocks(row: int, index: _Packed, room: _Room) -> None:
+    """The blocks of a row's groups, as one list: a loop for each group would be mispredicted.
+
+    It runs backwards, since saved models give a tie to the last block. Its end repeats one.
+    """
+    blocks, count = room.blocks[row], 0
+    for rank in range(room.groups.shape[1] - 1, -1, -1):
+        group = np.uint64(room.groups[row, rank])
+        first, end = index.block_starts[group], index.block_starts[group + np.uint64(1)]
+        for start in range(0, end - first + QUAD, LANES):
+            for at in range(LANES):
+                blocks[np.uint64(count + start + at)] = max(end - 1 - start - at, first)
+        count += end - first
+    room.n_blocks[row] = count
 
 
 @kernel()
 def _search(
-    Z: Array,
-    index: _Packed,
-    skipped: Ints,
-    to_centres: Array,
-    to_rows: Array,
-    squares: Floats,
-    found: Ints,
+    Z: Array, index: _Packed, skipped: Ints, room: _Room, squares: Floats, found: Ints
 ) -> None:
     """Write each row's least squared distance to ``squares``, and that neighbour to ``found``."""
-    centre_blocks, row_blocks, block_starts, row_starts = index
-    n_groups = len(block_starts) - 1
-    for row in range(len(Z)):
-        for block in range(len(centre_blocks)):
-            store(to_centres, block * LANES, _squared_distances(Z, row, centre_blocks, block))
-        least, nearest = np.float32(np.inf), 0
-        for _ in range(min(tuning.GROUPS_SEARCHED, n_groups)):
-            group = min(_argmin(to_centres), n_groups - 1)
-            to_centres[group] = np.inf
-            for block in range(block_starts[group], block_starts[group + 1]):
-                store(to_rows, 0, _squared_distances(Z, row, row_blocks, block))
-                first = row_starts[group] + (block - block_starts[group]) * LANES
-                if first <= skipped[row] < min(first + LANES, row_starts[group + 1]):
-                    to_rows[skipped[row] - first] = np.inf
-                if mask_at_most(load(to_rows, 0), least):
-                    least = reduce_min(load(to_rows, 0))
-                    nearest = first + lowest_bit(mask_at_most(load(to_rows, 0), least))
-        squares[row], found[row] = least, nearest
+    for first in range(0, len(Z), _TILE_ROWS):
+        tile = Z[first : first + _TILE_ROWS]
+        _choose_groups(tile, index, room)
+        for row in range(len(tile)):
+            _list_blocks(row, index, room)
+        for row in range(len(tile)):
+            least, starts, blocks = broadcast(np.inf), broadcast(0), room.blocks[row]
+            for start in range(0, room.n_blocks[row], QUAD):
+                four = _four_distances(tile[row], index.row_blocks, blocks[start:])
+                for at in range(QUAD):
+                    distances = four[at]
+                    if skipped[first + row] >= 0:
+                        lane = skipped[first + row] - index.first_rows[blocks[start + at]]
+                        distances += equals(load(_LANE_NUMBERS, 0), lane) * _PASSED_OVER
+                    least, starts = _lower(least, starts, distances, (start + at) * LANES)
+            squares[first + row], place = _first_least(least, starts)
+            found[first + row] = index.first_rows[blocks[place // LANES]] + place % LANES

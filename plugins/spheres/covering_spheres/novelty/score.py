@@ -1,17 +1,19 @@
 """From the measures of a row to its novelty."""
 
+from functools import cached_property
 from typing import Self
 
 import attrs
 import numpy as np
 
-from covering_core import Array, Floats, require, within
+from covering_core import Array, Floats, kernel, require, within
 from covering_spheres import tuning
 from covering_spheres.novelty.envelope import Envelope, beyond_one
 from covering_spheres.novelty.reference import Measures, OwnBalls, Reference
 from covering_spheres.units import Units
 
 _KNOT_SHARES = 1 - 0.01 ** np.linspace(0, 1, 24)
+_TILE_ROWS = 512
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -35,9 +37,14 @@ class Scale:
 
     def surprise(self, values: Floats) -> Floats:
         """Past the last knot it rises ever more slowly, since the tail may be heavy."""
-        beyond = np.maximum(values - self.knots[-1], 0) / (self.spread * tuning.TAIL_WEIGHT)
-        within_knots = np.interp(values, self.knots, self.surprises)
-        return np.asarray(within_knots + tuning.TAIL_WEIGHT * np.log1p(beyond))
+        surprises = np.empty(len(values))
+        _surprises(values, *self._segments, self.spread * tuning.TAIL_WEIGHT, surprises)
+        return surprises
+
+    @cached_property
+    def _segments(self) -> tuple[Floats, Floats, Floats]:
+        slopes = np.diff(self.surprises) / np.maximum(np.diff(self.knots), 1e-300)
+        return self.knots, self.surprises, np.append(slopes, 0.0)
 
     def validate(self) -> None:
         require(self.knots.shape == self.surprises.shape == (self.knots.size or 1,), "knots")
@@ -90,8 +97,9 @@ class Novelty:
     ) -> Floats:
         Z = self.units.convert(X)
         measures = self.reference.measure(Z, own_balls)
-        scores = self.scales.score(measures, probabilities.max(axis=1))
-        thresholds = thresholds_for(self.thresholds, measures, probabilities.argmax(axis=1))
+        voted = probabilities.argmax(axis=1)
+        scores = self.scales.score(measures, probabilities[np.arange(len(X)), voted])
+        thresholds = thresholds_for(self.thresholds, measures, voted)
         return beyond_one(scores / thresholds, self.envelope.excess(Z))
 
     def closest(self, x: Floats) -> Floats:
@@ -118,9 +126,28 @@ class Novelty:
 
 
 def _doubt(confidence: Floats) -> Floats:
-    return np.minimum(1 - confidence, tuning.MOST_DOUBT)
+    return np.minimum(1 - confidence, tuning.MOST_DOUBT, dtype=np.float64)
 
 
 def thresholds_for(thresholds: Floats, measures: Measures, voted: Array) -> Floats:
     """The higher of the thresholds of the nearest ball's class and of the class voted for."""
-    return np.maximum(thresholds[measures.labels], thresholds[voted])
+    return np.maximum(thresholds.take(measures.labels), thresholds.take(voted))
+
+
+@kernel()
+def _surprises(
+    values: Floats, knots: Floats, heights: Floats, slopes: Floats, tail: float, out: Floats
+) -> None:
+    """Knots are counted for all rows at once, since a search would be mispredicted."""
+    for first in range(0, len(values), _TILE_ROWS):
+        own, found = values[first : first + _TILE_ROWS], out[first : first + _TILE_ROWS]
+        for at in range(len(own)):
+            found[at] = 0
+        for knot in knots[1:]:
+            for at in range(len(own)):
+                found[at] += own[at] >= knot
+        for at in range(len(own)):
+            segment = np.uint64(np.int64(found[at]))
+            found[at] = heights[segment] + slopes[segment] * max(own[at] - knots[segment], 0.0)
+            if own[at] > knots[-1]:
+                found[at] += tuning.TAIL_WEIGHT * np.log1p((own[at] - knots[-1]) / tail)
