@@ -2,7 +2,7 @@
 
 A first pass counts the classes. Each later pass draws rows at random from every piece of the
 table, so its order does not matter: a sample for the encoding and the strategy, a few rows that
-are kept back for calibration, and the partitions on which covers grow. Every task is a pure
+are kept back to test the model, and the partitions on which covers grow. Every task is a pure
 function of the seed, so Dask can run a lost one again with the same result.
 """
 
@@ -38,7 +38,7 @@ from covering_core.support.threads import Progress, thread_count
 
 MAX_PARTITIONS, MAX_PARTITION_ROWS = 4, 2_500_000
 _SAMPLE_ROWS = 200_000
-_FOR_COVERAGE, _FOR_A_STRATEGY = (0.02, 5000), (0.1, 25_000)
+_FOR_EXPECTATIONS, _FOR_A_STRATEGY = (0.02, 5000), (0.1, 25_000)
 """The share and the most rows that are kept back: more for a strategy that learns from them."""
 _CLASS_ROWS = 50
 """Every draw aims for this many rows of each class, or a rare one would be outvoted."""
@@ -174,7 +174,7 @@ def fit_on_cluster(
     if not n_rows:
         raise InputError("there are no rows to fit on")
     share, most = (
-        _FOR_A_STRATEGY if isinstance(recipe.rejection, LearnsOutOfFold) else _FOR_COVERAGE
+        _FOR_A_STRATEGY if isinstance(recipe.rejection, LearnsOutOfFold) else _FOR_EXPECTATIONS
     )
     source = _Pieces(reader, pieces, dict(sizes), seed, min(share, most / n_rows))
     progress(0.15)
@@ -203,7 +203,6 @@ def fit_on_cluster(
         partitions=_grow_partitions(source, grower, lambda done: progress(0.3 + 0.7 * done)),
         data=training_data(recipe, encoder, table, target, Context(np.random.default_rng(seed))),
         held_out=lambda committee: HeldOut.of(X, committee.vote(X, anomalies), truth.codes),
-        calibration_rows=X,
     )
 
 

@@ -73,7 +73,7 @@ def _unknown(encoder: Encoder, table: Table) -> Bools:
 def _familiar_points(model: Model, X: Floats) -> Floats:
     """In each column, the farthest of the closest points of the views that miss the row."""
     points = X.copy()
-    for member in model.committee.members if len(X) else ():
+    for member in model.committee.judges if len(X) else ():
         rows = member.view(X)
         for at in np.flatnonzero(~model.committee.vote_of(member, rows).covered).tolist():
             closest, known = closest_point(member.tree, rows[at]), points[at, member.columns]

@@ -15,8 +15,6 @@ from covering_core.parts.contracts import call, checked, checked_shares, checked
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import LARGEST, Array, Floats
 
-_JUST_OVER = 1.000001
-
 
 @attrs.frozen(eq=False, kw_only=True)
 class Committee:
@@ -28,28 +26,43 @@ class Committee:
     n_classes: int
     partitions: tuple[int, ...]
     """How many consecutive members grew on each partition. A fit on one machine has one."""
+    judging: int
+    """How many of the first partitions say which rows are covered. The others only guess."""
     novelty_limit: float | None = None
-    """The novelty past which no row is covered, where partitions had to be calibrated anew."""
-    novelty_in_limits: bool = False
-    """Whether novelty is given over that limit, so that above 1 is uncovered. Format 1's is not."""
+    """The novelty past which no row is covered, which format 1 set over several partitions."""
 
     @classmethod
     def of(cls, recipe: Recipe, partitions: Sequence[tuple[Member, ...]], n_classes: int) -> Self:
-        """The members that grew on these partitions of a table."""
+        """The members that grew on these random partitions of a table.
+
+        A cover that calibrates its coverage on one partition keeps it on the whole table, so
+        asking the others would only cost time, and cover more rows than were promised.
+        """
         return cls(
             cover=recipe.cover,
             members=tuple(itertools.chain(*partitions)),
             quorum=recipe.quorum,
             n_classes=n_classes,
             partitions=tuple(map(len, partitions)),
+            judging=len(partitions) if recipe.cover.target_coverage is None else 1,
         )
 
+    @property
+    def judges(self) -> tuple[Member, ...]:
+        """The members that say which rows are covered."""
+        return self.members[: sum(self.partitions[: self.judging])]
+
+    @property
+    def always_guesses(self) -> bool:
+        """Whether a covered row's weights are those of ``guess``, like an uncovered one's."""
+        return len(self.judges) == 1
+
     def poll(self, X: Floats, anomalies: Floats, *, with_novelty: bool = False) -> Vote:
-        """Which rows a quorum of any one partition covers, and their holders' mean weights."""
+        """Which rows a quorum of any judging partition covers, and their holders' mean weights."""
         with_novelty = with_novelty or self.novelty_limit is not None
         total, holders = np.zeros((len(X), self.n_classes)), np.zeros(len(X), np.int32)
         covered, novelties, members = np.zeros(len(X), bool), [], iter(self.members)
-        for size in self.partitions:
+        for size in self.partitions[: self.judging]:
             needed = holders + max(1, math.ceil(self.quorum * size - 1e-9))
             for member in itertools.islice(members, size):
                 rows = member.view(X)
@@ -59,17 +72,15 @@ class Committee:
                 if with_novelty:
                     novelties.append(self._novelty_of(member, rows, novelty))
             covered |= holders >= needed
+        for member in members:
+            total += self._guess_of(member, X)
+            holders += 1
         if len(self.members) > 1:
             total /= np.maximum(holders, 1)[:, None]
         novelty = _combine(novelties, anomalies) if with_novelty else None
         if novelty is not None and self.novelty_limit is not None:
             covered &= novelty <= self.novelty_limit
-        covered &= anomalies == 0
-        if novelty is not None and self.novelty_in_limits:
-            with np.errstate(over="ignore"):
-                novelty = np.minimum(novelty / (self.novelty_limit or 1.0), LARGEST)
-            novelty = np.where(covered, np.minimum(novelty, 1), np.maximum(novelty, _JUST_OVER))
-        return Vote(total, covered, novelty)
+        return Vote(total, covered & (anomalies == 0), novelty)
 
     def vote(self, X: Floats, anomalies: Floats, *, with_novelty: bool = True) -> Vote:
         """The poll, with the best guess for each uncovered row."""
@@ -77,18 +88,6 @@ class Committee:
         if not vote.covered.all():
             vote.weights[~vote.covered] = self.guess(X[~vote.covered])
         return vote
-
-    def calibrated(self, X: Floats, coverage: float) -> Self:
-        """This committee, covering that share of rows like ``X``, on which no voter grew."""
-        each = [self._novelty_of(member, member.view(X)) for member in self.members]
-        X = X[np.min(each, axis=0, initial=np.inf) > 0]  # copies of training rows would shrink it
-        if len(X) < 50:
-            return attrs.evolve(self, novelty_in_limits=True)
-        _, covered, novelty = self.poll(X, np.zeros(len(X)), with_novelty=True)
-        assert novelty is not None
-        limit = np.quantile(np.where(covered, novelty, np.inf), coverage, method="higher")
-        found = float(limit) if limit < np.inf else None
-        return attrs.evolve(self, novelty_limit=found, novelty_in_limits=True)
 
     def uncovered(self, X: Floats, anomalies: Floats) -> Uncovered:
         """These rows as a strategy is given them."""
@@ -108,18 +107,16 @@ class Committee:
 
     def guess(self, X: Floats) -> Floats:
         """The mean weights when every view votes with its best guess."""
-        cover, shape = self.cover, (len(X), self.n_classes)
-        guesses = (
-            checked_shares(cover, "guess", call(cover, member.tree.guess, member.view(X)), shape)
-            for member in self.members
-        )
+        guesses = (self._guess_of(member, X) for member in self.members)
         if len(self.members) == 1:
             return next(guesses)
-        return sum(guesses, np.zeros(shape)) / len(self.members)
+        return sum(guesses, np.zeros((len(X), self.n_classes))) / len(self.members)
 
     def classify(self, X: Floats) -> Array:
-        """The heaviest class of ``guess``, for a committee of one."""
-        (member,) = self.members
+        """The heaviest class of ``guess``."""
+        member, *others = self.members
+        if others:
+            return np.asarray(self.guess(X).argmax(axis=1))
         codes = call(self.cover, member.tree.classify, member.view(X))
         return checked(self.cover, "classify", codes, "iu", (len(X),), (0, self.n_classes))
 
@@ -128,7 +125,11 @@ class Committee:
         vote = call(self.cover, member.tree.vote, rows)
         return checked_vote(self.cover, vote, len(rows), self.n_classes)
 
-    def _novelty_of(self, member: Member, rows: Floats, known: Floats | None = None) -> Floats:
+    def _guess_of(self, member: Member, X: Floats) -> Floats:
+        guess = call(self.cover, member.tree.guess, member.view(X))
+        return checked_shares(self.cover, "guess", guess, (len(X), self.n_classes))
+
+    def _novelty_of(self, member: Member, rows: Floats, known: Floats | None) -> Floats:
         novelty = call(self.cover, member.tree.novelty, rows) if known is None else known
         novelty = np.minimum(checked(self.cover, "novelty", novelty, "f", (len(rows),)), LARGEST)
         return checked(self.cover, "novelty", novelty, "f", (len(rows),), (0, np.inf))

@@ -110,7 +110,7 @@ class Model:
         """Whether a row gets the same weights covered or not, so that nobody need check."""
         strategy = self.recipe.rejection
         plain = strategy.follows_nearest and not isinstance(strategy, Reviewer)
-        return plain and len(self.committee.members) == 1
+        return plain and self.committee.always_guesses
 
     def predict(self, table: Table, labels: Array, threads: int = 1) -> Array:
         """Each row's entry of ``labels``: one a class and, if rows can be rejected, a last one."""
@@ -151,7 +151,7 @@ class Model:
 
     def vote_on(self, X: Floats, anomalies: Floats | None = None) -> Floats:
         """The same of encoded rows."""
-        if len(self.committee.members) == 1:
+        if self.committee.always_guesses:
             return self.committee.guess(X)
         anomalies = np.zeros(len(X)) if anomalies is None else anomalies
         return self.committee.vote(X, anomalies, with_novelty=False).weights

@@ -23,7 +23,7 @@ from covering_core.model.growing import FEW_VOTES, grow_on_table
 from covering_core.model.out_of_fold import HeldOut, held_out_votes
 from covering_core.parts.contracts import call, require_declared
 from covering_core.parts.recipe import Recipe
-from covering_core.support.arrays import Array, Floats, even_sample
+from covering_core.support.arrays import Array, even_sample
 from covering_core.support.errors import InputError, OptionError
 from covering_core.support.limits import MAX_ROWS, refuse_past
 from covering_core.support.threads import Progress, row_blocks, run_each
@@ -96,18 +96,13 @@ def assemble_model(
     partitions: Sequence[tuple[Member, ...]],
     data: TrainingData,
     held_out: Callable[[Committee], HeldOut | None],
-    calibration_rows: Floats | None = None,
 ) -> Model:
     """Join grown voters into a committee, and fit the strategy: on one machine and on Dask.
 
     The strategy learns from ``data``, or from ``held_out`` if it asks for out-of-fold votes.
     The profile and the digest come from ``sample``.
-    ``calibration_rows``, on which no voter grew, set the coverage of several partitions as one.
     """
-    committee = Committee.of(recipe, partitions, len(classes))
-    coverage, strategy = recipe.cover.target_coverage, recipe.rejection
-    if calibration_rows is not None and coverage is not None:
-        committee = committee.calibrated(calibration_rows, coverage)
+    committee, strategy = Committee.of(recipe, partitions, len(classes)), recipe.rejection
     state: State | None
     votes, expectations = held_out(committee), Expectations()
     if votes is not None and len(votes.y):

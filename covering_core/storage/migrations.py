@@ -27,7 +27,7 @@ def _from_format_1(content: Content) -> Content:
         for kind in ("cover", "splitter", "rejection")
         if content[kind] is not None
     }
-    content["novelty_limit"], content["novelty_in_limits"] = content.pop("reach"), False
+    content["novelty_limit"], content["judging"] = content.pop("reach"), len(content["partitions"])
     content["origin"]["skipped_rows"] = np.array(content["origin"]["skipped_rows"], np.int64)
     content["encoder"] = _one_hot_encoder(content.pop("schema"))
     content["class_weights"] = content["digest"] = None

@@ -56,7 +56,7 @@ class _StoredModel:
     quorum: float
     partitions: tuple[int, ...]
     novelty_limit: float | None
-    novelty_in_limits: bool
+    judging: int
     members: tuple[_StoredMember, ...]
     rejection_state: _StoredState | None
     class_weights: ClassWeights | None
@@ -80,7 +80,7 @@ def save_model(model: Model, path: Path) -> None:
             model.committee.quorum,
             model.committee.partitions,
             model.committee.novelty_limit,
-            model.committee.novelty_in_limits,
+            model.committee.judging,
             tuple(
                 _StoredMember(member.columns, _StoredState(member.tree.state_version, member.tree))
                 for member in model.committee.members
@@ -186,6 +186,7 @@ def _restore_committee(stored: _StoredModel, cover: Cover, n_classes: int) -> Co
     require(stored.members and 0 <= stored.quorum <= 1, "a view, and a quorum from 0 to 1")
     require(sum(stored.partitions) == len(stored.members), "a partition for each view")
     require(min(stored.partitions) > 0, "views in each partition")
+    require(0 < stored.judging <= len(stored.partitions), "some partitions that judge")
     require((stored.novelty_limit or 0) >= 0, "a limit of zero or more")
     members = []
     for member in stored.members:
@@ -201,5 +202,5 @@ def _restore_committee(stored: _StoredModel, cover: Cover, n_classes: int) -> Co
         n_classes=n_classes,
         partitions=stored.partitions,
         novelty_limit=stored.novelty_limit,
-        novelty_in_limits=stored.novelty_in_limits,
+        judging=stored.judging,
     )

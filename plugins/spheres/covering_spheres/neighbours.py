@@ -103,10 +103,11 @@ class NeighbourIndex:
         skipped = np.full(len(Z), -1, np.int32) if skipped is None else skipped
         squares, found = np.empty(len(Z)), np.empty(len(Z), np.int32)
         index = self._packed
+        most_listed = tuning.GROUPS_SEARCHED * index.most_blocks + 2 * LANES
         room = _Room(
             np.empty((_TILE_ROWS, len(index.centre_blocks) * LANES), np.float32),
             np.empty((_TILE_ROWS, min(tuning.GROUPS_SEARCHED, len(self.starts) - 1)), np.int32),
-            np.empty((_TILE_ROWS, tuning.GROUPS_SEARCHED * index.most_blocks + 2 * LANES), np.int32),
+            np.empty((_TILE_ROWS, most_listed), np.int32),
             np.empty(_TILE_ROWS, np.int32),
         )
         _search(Z, index, skipped, room, squares, found)
