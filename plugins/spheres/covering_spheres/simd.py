@@ -1,6 +1,6 @@
 """Vectors of float32 that a kernel treats as one number.
 
-Loops over a handful of rows, and look-ups in a small table, are beyond the auto-vectoriser. So
+Loops over a handful of rows are beyond the auto-vectoriser. So
 this module gives numba LLVM's own vector type, which compiles to the widest instructions that a
 processor has. Arithmetic works lane by lane, and a scalar stands for itself in every lane.
 
@@ -11,22 +11,20 @@ reading a tree. A *quad* is four neighbouring floats, such as one bin of a histo
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from covering_core import Array
-from covering_spheres.emitting import INT, address, call, shuffle
+from covering_spheres.emitting import INT, address, call, joined, shuffle
 
 QUAD, LANES, WIDE = 4, 16, 64
 MASK_BITS = 64
 """The most rows whose answers to a test fit in one word."""
-_WHOLE_LANES = ir.VectorType(INT, LANES)
 _numbers = itertools.count()
 
 as_int = cast(Callable[[Any], int], np.int64)
@@ -65,7 +63,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, _floats(kind.width))
 
 
-_quad, _lanes, _wide = map(_VectorType, (QUAD, LANES, WIDE))
+_quad, _lanes, WIDE_VECTOR = map(_VectorType, (QUAD, LANES, WIDE))
 
 
 def _floats(width: int) -> Any:
@@ -187,52 +185,9 @@ def _store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     return (signature, generate) if array.dtype == types.float32 else None
 
 
-def _joined(builder: Any, four: Sequence[Any], order: Iterable[int]) -> Any:
-    low, high = (shuffle(builder, four[at], four[at + 1], range(2 * LANES)) for at in (0, 2))
-    return shuffle(builder, low, high, order)
-
-
 def _as_quads(builder: Any, *four: Any) -> Any:
-    return _joined(builder, four, (at % QUAD * LANES + at // QUAD for at in range(WIDE)))
-
-
-def _permute(builder: Any, table: Any, places: Any) -> Any:
-    """With AVX-512 the table fits in four registers, and one instruction reads two of them."""
-
-    def quarters(wide: Any) -> list[Any]:
-        return [shuffle(builder, wide, wide, range(at, at + LANES)) for at in range(0, WIDE, LANES)]
-
-    (a, b, c, d), whole, found = quarters(table), ir.VectorType(INT, LANES), []
-    signature = ir.FunctionType(a.type, [a.type, whole, a.type])
-    name = "llvm.x86.avx512.vpermi2var.ps.512"
-    read = cgutils.get_or_insert_function(builder.module, signature, name)
-    for part in quarters(places):
-        is_upper = builder.icmp_signed(">=", part, whole([2 * LANES] * LANES))
-        upper, lower = builder.call(read, [c, part, d]), builder.call(read, [a, part, b])
-        found.append(builder.select(is_upper, upper, lower))
-    return _joined(builder, found, range(WIDE))
-
-
-def _gather(builder: Any, table: Any, places: Any) -> Any:
-    first, found = (
-        builder.bitcast(table, ir.FloatType().as_pointer()),
-        _floats(WIDE)(None),
-    )
-    for lane in map(INT, range(WIDE)):
-        value = builder.load(builder.gep(first, [builder.extract_element(places, lane)]))
-        found = builder.insert_element(found, value, lane)
-    return found
-
-
-def _look_up(typing: Any, array: Any, start: Any, places: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        table = address(context, builder, array, values, _floats(WIDE))
-        whole = builder.fptosi(values[2], ir.VectorType(INT, WIDE))
-        if "+avx512f" in context.codegen().magic_tuple()[2]:
-            return _permute(builder, builder.load(table, align=4), whole)
-        return _gather(builder, table, whole)
-
-    return (_wide(array, types.intp, _wide), generate) if array.dtype == types.float32 else None
+    low, high = joined(builder, four[:2]), joined(builder, four[2:])
+    return shuffle(builder, low, high, (at % QUAD * LANES + at // QUAD for at in range(WIDE)))
 
 
 def _on_bits(emit: Callable[..., Any]) -> Any:
@@ -240,27 +195,6 @@ def _on_bits(emit: Callable[..., Any]) -> Any:
         return emit(builder, *values)
 
     return _intrinsic(lambda typing, bits: (types.int64(types.int64), generate))
-
-
-def _mask_negative(typing: Any, array: Any, start: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = builder.load(address(context, builder, array, values, _WHOLE_LANES), align=4)
-        bits = builder.bitcast(builder.icmp_signed("<", lanes, lanes.type(None)), ir.IntType(LANES))
-        return builder.zext(bits, ir.IntType(64))
-
-    return (types.int64(array, types.intp), generate) if array.dtype == types.int32 else None
-
-
-def _copy_where(typing: Any, source: Any, start: Any, mask: Any, target: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        lanes = builder.load(address(context, builder, source, values, _WHOLE_LANES), align=4)
-        bits = builder.trunc(values[2], ir.IntType(LANES))
-        chosen = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
-        packed = call(builder, "experimental.vector.compress", lanes, chosen, lanes.type(None))
-        builder.store(packed, address(context, builder, target, values[3:], _WHOLE_LANES), align=4)
-
-    signature = types.void(source, types.intp, types.int64, target, types.intp)
-    return (signature, generate) if source.dtype == target.dtype else None
 
 
 def _unary(emit: Callable[..., Any], like: Any = _lanes) -> Any:
@@ -271,11 +205,11 @@ def _binary(emit: Callable[..., Any], result: Any = None) -> Any:
     return _intrinsic(lambda typing, a, b: _lanewise(emit, a, b, result=result))
 
 
-load_quad, load, load_wide = map(_loader, (_quad, _lanes, _wide))
+load_quad, load, load_wide = map(_loader, (_quad, _lanes, WIDE_VECTOR))
 """``load(array, start)``: the lanes at a flat position of a contiguous float32 array."""
 store: Any = intrinsic(_store)
 """``store(array, start, vector)``."""
-broadcast, broadcast_wide = (_unary(lambda builder, a: a, like) for like in (_lanes, _wide))
+broadcast, broadcast_wide = (_unary(lambda builder, a: a, like) for like in (_lanes, WIDE_VECTOR))
 """A scalar in every lane."""
 minimum, maximum = _binary(_extreme("<")), _binary(_extreme(">"))
 equals = _binary(_equals)
@@ -290,16 +224,11 @@ exp = _unary(_exp)
 """Within 1e-5 of it, relatively, for values from -60 to 0; lower ones count as -60."""
 last_of_quad = _unary(lambda builder, a: shuffle(builder, a, a, (at | 3 for at in range(LANES))))
 """Each quad's last value, in all four of its lanes."""
-as_quads = _intrinsic(lambda typing, a, b, c, d: _lanewise(_as_quads, a, b, c, d, result=_wide))
+as_quads = _intrinsic(
+    lambda typing, a, b, c, d: _lanewise(_as_quads, a, b, c, d, result=WIDE_VECTOR)
+)
 """Four vectors as a wide one, with a quad for each of their lanes."""
-look_up: Any = intrinsic(_look_up)
-"""``look_up(array, start, places)``: of ``WIDE`` values in an array, the one each lane names."""
 reduce_sum = _reduction(ir.IRBuilder.fadd)
 reduce_min = _reduction(_extreme("<"))
 popcount = _on_bits(ir.IRBuilder.ctpop)
 lowest_bit = _on_bits(lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
-mask_negative: Any = intrinsic(_mask_negative)
-"""``mask_negative(array, start)``: the same set of bits, for the lanes of an int32 array."""
-copy_where: Any = intrinsic(_copy_where)
-"""``copy_where(source, start, mask, target, at)``: the lanes of a mask, side by side, in
-arrays of 32-bit numbers. It spoils the rest of ``LANES`` places."""

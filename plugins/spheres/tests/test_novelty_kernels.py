@@ -10,6 +10,7 @@ from covering_spheres.novelty.envelope import envelopes
 from covering_spheres.novelty.marginals import _SHARES, Marginals
 from covering_spheres.novelty.prototypes import Prototypes
 from covering_spheres.novelty.reference import _product, _whitener
+from covering_spheres.novelty.score import Scale
 
 seeds = st.integers(0, 10**6)
 
@@ -104,3 +105,12 @@ def test_a_tied_value_is_usual_and_rarity_grows_past_the_range():
     assert ranks.ravel() == pytest.approx([0.25, 0.75, 1, 1, 1], abs=0.03)
     assert rarity[:2] == pytest.approx([np.log(2)] * 2, abs=0.05)
     assert np.log(1000) < rarity[2] < rarity[3] < rarity[4]
+
+
+@given(seeds, st.sampled_from([0, 1, 5]))
+def test_a_surprise_interpolates_its_knots_and_then_grows_slowly(seed, decimals):
+    rng = np.random.default_rng(seed)
+    scale, values = Scale.of(rng.normal(size=500).round(decimals)), rng.normal(size=600) * 3
+    beyond = np.maximum(values - scale.knots[-1], 0) / scale.spread / tuning.TAIL_WEIGHT
+    expected = np.interp(values, scale.knots, scale.surprises)
+    assert scale.surprise(values) == pytest.approx(expected + tuning.TAIL_WEIGHT * np.log1p(beyond))

@@ -71,6 +71,17 @@ def test_votes_match_a_plain_walk(seed, n_classes, shrinkage):
     )
 
 
+@settings(max_examples=10)
+@given(seeds, st.integers(16, 150))
+def test_a_crowd_of_rows_lands_where_each_would_alone(seed, n_rows):
+    rng = np.random.default_rng(seed)
+    forest = grown(rng.normal(size=(400, 9)), np.arange(400) % 3)
+    queries = rng.normal(size=(n_rows, 9))
+    alone = np.concatenate([forest.trees.leaves(row[None]) for row in queries])
+    assert (forest.trees.leaves(queries) == alone).all()
+    assert (forest.classify(queries) == forest.guess(queries).argmax(axis=1)).all()
+
+
 @settings(max_examples=20)
 @given(seeds, st.sampled_from([1, 3, 70]))
 def test_leaves_are_pure_unless_their_rows_are_identical(seed, width):

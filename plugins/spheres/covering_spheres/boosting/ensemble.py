@@ -10,9 +10,18 @@ import numpy as np
 from covering_core import Array, Floats, Ints, kernel, require, within
 from covering_spheres.boosting.effects import Grid, find_cells
 from covering_spheres.boosting.features import Recipe, load_features
+from covering_spheres.boosting.leaf_numbers import look_up
 from covering_spheres.boosting.loss import n_outputs
-from covering_spheres.boosting.trees import DEPTH, LEAVES, MAX_TERMS, SAME_BALL, Trees, leaves_of
-from covering_spheres.simd import WIDE, aligned_empty, load_wide, look_up, store, vectors_for
+from covering_spheres.boosting.trees import (
+    DEPTH,
+    LEAVES,
+    MAX_TERMS,
+    SAME_BALL,
+    Trees,
+    lay_out,
+    leaves_of,
+)
+from covering_spheres.simd import WIDE, aligned_empty, load_wide, store, vectors_for
 
 _TILE_ROWS = 256
 """The rows that go through each tree together: enough to repay reading it."""
@@ -94,6 +103,7 @@ class Ensemble:
     def _packed(self) -> tuple[Recipe, Trees]:
         values = aligned_empty(*self.values.shape)
         values[:] = self.values
+        lay_out(values)
         trees = Trees._make(getattr(self, name) for name in Trees._fields)._replace(values=values)
         return Recipe._make(getattr(self, name) for name in Recipe._fields), trees
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from covering_core import Array, kernel
 from covering_spheres import tuning
+from covering_spheres.boosting.leaf_numbers import as_leaves, as_numbers, look_up
 from covering_spheres.boosting.loss import FINAL, Fit, soften, sum_derivatives
-from covering_spheres.boosting.trees import LEAVES, Trees, leaves_of
-from covering_spheres.simd import QUAD, WIDE, aligned_zeros, load_wide, look_up, store
+from covering_spheres.boosting.trees import LEAVES, Trees, lay_out, leaves_of
+from covering_spheres.simd import QUAD, WIDE, aligned_zeros, load_wide, store
 
 _UPDATE_ROWS = 1024
 """The rows whose scores are softened while they are still in the first cache."""
@@ -69,7 +70,7 @@ def fit_leaves(
     """Set the values of a tree whose splits are chosen, and add them to the scores."""
     (_, outputs, n_rows), leaves, sums = fit.scores.shape, room.leaves, room.sums
     for row in range(0, n_rows, WIDE):
-        store(leaves, row, leaves_of(features, start + row, trees, tree))
+        store(leaves, row, as_numbers(leaves_of(features, start + row, trees, tree)))
     for output in range(outputs):
         sums[:] = 0
         sum_derivatives(fit, output, leaves, room.scratch, sums[1 << depth :])
@@ -83,11 +84,12 @@ def fit_leaves(
             _newton_steps(which, depth, rate, room, room.values[which, output])
         for leaf in range(1 << depth):
             trees.values[tree, output, leaf] = room.values[FINAL, output, leaf]
+    lay_out(room.values)
     for first in range(0, n_rows, _UPDATE_ROWS):
         stop = min(first + _UPDATE_ROWS, n_rows)
         for line in range(2 * outputs):
             for row in range(first, stop, WIDE):
                 at = line * n_rows + row
-                steps = look_up(room.values, line * LEAVES, load_wide(leaves, row))
+                steps = look_up(room.values, line * LEAVES, as_leaves(load_wide(leaves, row)))
                 store(fit.scores, at, load_wide(fit.scores, at) + steps)
         soften(fit, first, stop)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from covering_core import Array, Ints, kernel
-from covering_spheres.simd import WIDE, add_if_above, add_square, broadcast_wide, load_wide
+from covering_spheres.boosting.leaf_numbers import as_leaves, as_table, with_answers
+from covering_spheres.simd import WIDE, add_square, broadcast_wide, load_wide, store
 
 DEPTH = 6
 LEAVES = 1 << DEPTH
@@ -78,12 +79,20 @@ def squared_distances(features: Array, row: int, terms: Ints, centre: Array, n_t
 @kernel(inline=True)
 def leaves_of(features: Array, row: int, trees: Trees, tree: int) -> Any:
     """The leaves of ``WIDE`` rows in one tree."""
-    leaves = values = broadcast_wide(0)
+    values = broadcast_wide(0)
+    leaves = as_leaves(values)
     for level in range(DEPTH):
         terms, n_terms = trees.features[tree, level], trees.n_terms[tree, level]
         if not n_terms:
             values = load_wide(features, terms[0] * features.shape[1] + row)
         elif n_terms != SAME_BALL:
             values = squared_distances(features, row, terms, trees.centres[tree, level], n_terms)
-        leaves = add_if_above(leaves, values, trees.limits[tree, level], 1 << level)
+        leaves = with_answers(leaves, values, trees.limits[tree, level], 1 << level)
     return leaves
+
+
+@kernel()
+def lay_out(values: Array) -> None:
+    """Turn the leaves' values, in place, into the tables that ``look_up`` reads."""
+    for at in range(0, values.size, LEAVES):
+        store(values, at, as_table(load_wide(values, at)))

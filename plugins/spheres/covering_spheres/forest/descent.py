@@ -20,6 +20,7 @@ from covering_spheres.forest.balls import (
     is_outside,
     wide_distances,
 )
+from covering_spheres.forest.selecting import copy_where, mask_negative
 from covering_spheres.simd import (
     LANES,
     WIDE,
@@ -27,9 +28,7 @@ from covering_spheres.simd import (
     aligned_zeros,
     as_int,
     broadcast_wide,
-    copy_where,
     equals,
-    mask_negative,
     popcount,
     store,
     vectors_for,
