@@ -9,7 +9,7 @@ import numpy as np
 from covering_core.data import encoding_kernels as kernels
 from covering_core.data.schema import CATEGORY, DATE, NUMBER, Schema
 from covering_core.data.table import Table
-from covering_core.interfaces.training import Role
+from covering_core.interfaces.training import LOOKED_UP, Role
 from covering_core.support.arrays import Array, Bools, Floats, Ints, require, within
 from covering_core.support.errors import InputError
 from covering_core.support.threads import row_blocks, run_each
@@ -19,7 +19,6 @@ _ROLES = {
     DATE: (Role.TIME, Role.MONTH, Role.WEEKDAY, Role.HOUR, Role.MISSING),
     CATEGORY: (Role.INDICATOR, Role.CLASS_RATE, Role.FREQUENCY),
 }
-LOOKED_UP = (Role.CLASS_RATE, Role.FREQUENCY)
 
 
 class Encoded(NamedTuple):

@@ -34,6 +34,10 @@ class Role(enum.IntEnum):
     HOUR = 8
 
 
+LOOKED_UP = (Role.CLASS_RATE, Role.FREQUENCY)
+"""The roles whose values come from a table of the text values."""
+
+
 @attrs.frozen(eq=False)
 class TrainingData:
     """Encoded rows. Parts share these arrays, and must not change them."""
@@ -62,6 +66,11 @@ class TrainingData:
     def is_category(self) -> Bools:
         """Which encoded columns are the 0/1 indicator of one value of a text column."""
         return np.asarray(self.roles == Role.INDICATOR)
+
+    @property
+    def is_looked_up(self) -> Bools:
+        """Which encoded columns are a class rate or the frequency of a text value."""
+        return np.isin(self.roles, LOOKED_UP)
 
     @property
     def n_inputs(self) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covering_core.data.encoding import LOOKED_UP, Encoder
+from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
 from covering_core.data.planning import fit_encoder, hide_own_labels
 from covering_core.data.table import Table
@@ -14,7 +14,7 @@ from covering_core.interfaces.capabilities import OutOfFold, VotesOutOfFold
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.rejection import LearnsOutOfFold
 from covering_core.interfaces.splitter import Splitter, View
-from covering_core.interfaces.training import Context, TrainingData
+from covering_core.interfaces.training import LOOKED_UP, Context, TrainingData
 from covering_core.interfaces.tree import CoverTree
 from covering_core.interfaces.voter import Member
 from covering_core.parts.contracts import broken, call, checked, require_declared

@@ -65,3 +65,13 @@ def test_typer_is_told_not_to_expand_patterns():
     script = "from covering_core import cli; cli.app = lambda **given: print(given); cli.main()"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "{'windows_expand_args': False}\n"
+
+
+def test_a_warm_fit_imports_none_of_the_slow_libraries(tmp_path):
+    loans = Path(__file__).parents[2] / "docs/loans.csv"
+    command = [sys.executable, "-X", "importtime", COMMAND, "fit", loans, "--target", "outcome"]
+    for _ in "cold", "warm":
+        done = subprocess.run([*command, "-o", "m"], cwd=tmp_path, capture_output=True, check=True)
+    imported = {line.rpartition(b"|")[2].strip() for line in done.stderr.splitlines()}
+    assert b"numpy" in imported
+    assert not imported & {b"scipy.linalg", b"sklearn", b"pandas", b"matplotlib"}

@@ -17,7 +17,7 @@ from typing import Any, cast
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from covering_core import Array
 from covering_spheres.emitting import INT, address, call, joined, shuffle
@@ -96,11 +96,18 @@ def _intrinsic(definition: Callable[..., Any]) -> Any:
 
 
 def _define(emit: Callable[..., Any], *operations: Any) -> None:
-    operate = _intrinsic(lambda typing, a, b: _lanewise(emit, a, b))
+    """Give vectors an operator. An ``overload`` would be compiled apart for each pair of types."""
+
+    def typer(a: Any, b: Any) -> Any:
+        return next((kind for kind in (a, b) if isinstance(kind, _VectorType)), None)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _lanewise(emit, *signature.args)[1](context, builder, signature, values)
+
     for operation in operations:
-        overload(operation, jit_options={"forceinline": True})(
-            lambda a, b: (lambda a, b: operate(a, b)) if _VectorType in (type(a), type(b)) else None
-        )
+        type_callable(operation)(lambda context: typer)
+        for kinds in (_VectorType, types.Any), (types.Number, _VectorType):
+            lower_builtin(operation, *kinds)(generate)
 
 
 _define(ir.IRBuilder.fadd, operator.add, operator.iadd)

@@ -13,7 +13,6 @@ from covering_core import (
     Floats,
     Ints,
     OutOfFold,
-    Role,
     TrainingData,
     Vote,
     even_sample,
@@ -25,8 +24,6 @@ from covering_spheres.novelty.envelope import Envelope, beyond_one, envelopes
 from covering_spheres.novelty.reference import Measures, Reference, Relevance
 from covering_spheres.novelty.score import Novelty, Scales, thresholds_for
 from covering_spheres.units import FARTHEST, Units
-
-_LOOKED_UP = (Role.CLASS_RATE, Role.FREQUENCY)
 
 
 class _Built(NamedTuple):
@@ -77,7 +74,7 @@ def calibrate_novelty(
 
 def _blurred(data: TrainingData, rng: np.random.Generator) -> TrainingData:
     """A text value has one class rate in each fold, and another in new rows. Noise hides that."""
-    columns = np.flatnonzero(np.isin(data.roles, _LOOKED_UP))
+    columns = np.flatnonzero(data.is_looked_up)
     if not columns.size or len(data.X) < tuning.MIN_ROWS_TO_HOLD_OUT:
         return data
     X, sample = data.X.copy(), data.X[even_sample(len(data.X), tuning.UNIT_SAMPLE_ROWS)]
@@ -131,7 +128,7 @@ def _build(data: TrainingData, units: Units, kept: Array, context: Context) -> _
     )
     plain = kept[context.rng.choice(len(kept), min(len(kept), most), replace=False)]
     chosen = rows_to_index(kept, data.y, most, context)
-    Z, is_looked_up = units.convert(data.X[chosen]), np.isin(data.roles, _LOOKED_UP)
+    Z, is_looked_up = units.convert(data.X[chosen]), data.is_looked_up
     distinct = first_copies(Z if is_looked_up.all() else Z * ~is_looked_up + 0) == np.arange(len(Z))
     reference, own_balls = Reference.of(
         units.convert(data.X[plain]),
