@@ -1,12 +1,16 @@
 """Dates and timestamps, as seconds since 1970 in UTC. One with no zone is taken as it stands."""
 
+import contextlib
 import datetime as dt
+import itertools
 import math
 import re
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from covering_core.data.cells import seconds_of
+from covering_core.data.cells import Distinct, is_null
+from covering_core.support.arrays import Floats
 
 DAY = 86_400
 EARLIEST, LATEST = -62_135_596_800, 253_402_300_799
@@ -19,14 +23,16 @@ _MONTH_NUMBERS = {
     for number, name in enumerate(_MONTHS.split(), 1)
     for length in (3, 4 if number == 9 else 3, None)
 }
-_CLOCK = (
-    r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?:Z|UTC|GMT)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?"
-)
+_BEFORE_CLOCK = re.compile(r"(?:T|,? +)(?=\d\d?:)", re.IGNORECASE | re.ASCII).search
+_CLOCK = re.compile(
+    r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)? ?(?:Z|UTC|GMT)?"
+    r"(?:([-+])(\d\d)(?::?(\d\d))?)?",
+    re.IGNORECASE | re.ASCII,
+).fullmatch
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})\.?"
 _SPELLINGS = [
-    re.compile(date + _CLOCK, re.IGNORECASE | re.ASCII).fullmatch
+    re.compile(date, re.IGNORECASE | re.ASCII).fullmatch
     for date in (
         r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
         r"(?P<first>\d\d?)(?P<mark>[-/.])(?P<other>\d\d?)(?P=mark)(?P<year>\d{4})",
@@ -37,61 +43,59 @@ _SPELLINGS = [
         r"(?P<year>(?:19|20)\d\d)(?:-(?P<month>0[1-9]|1[0-2])|Q(?P<quarter>[1-4]))",
     )
 ]
-_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?", re.ASCII).fullmatch
+_PLAIN_ISO = re.compile(
+    r"(?!0000)\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?", re.ASCII
+).fullmatch
 _BOTH_NUMBERS = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d", re.ASCII).match
 _CENTURY_TURN = 69
 """A two-digit year from this on is in the 1900s, as in POSIX."""
 
 
+class Stamps(NamedTuple):
+    """Cells, each as a day and the time since its start. However many they are, days are few."""
+
+    days: Distinct
+    microseconds: Floats
+    """NaN where the clock cannot be read."""
+
+    @classmethod
+    def of(cls, cells: list[Any]) -> Self:
+        is_plain = [isinstance(cell, str) and bool(_PLAIN_ISO(cell)) for cell in cells]
+        codes, microseconds = np.zeros(len(cells), np.intp), np.empty(len(cells))
+        texts = [text.removesuffix("Z") for text in itertools.compress(cells, is_plain)]
+        rest = np.ones(len(cells), bool)
+        with contextlib.suppress(ValueError):  # a day such as 02-30, which is found below
+            plain = np.array(texts, "M8[us]")
+            rest = ~np.array(is_plain, bool)
+            microseconds[~rest] = plain.view(np.int64)
+        parts = [_parted(cell) for cell in itertools.compress(cells, rest.tolist())]
+        days = Distinct.of([_EPOCH.date(), *(day for day, _ in parts)])
+        clocks = Distinct.of([clock for _, clock in parts])
+        codes[rest] = days.codes[1:]
+        microseconds[rest] = clocks.spread(list(map(_microseconds_in, clocks.values)))
+        return cls(Distinct(codes, days.values), microseconds)
+
+    def seconds(self, day_first: bool | None) -> Floats:
+        """The instant that each cell holds or spells, or NaN.
+
+        Where day and month are both numbers before the year, ``day_first`` says which is which.
+        If it is None, such text is read only where it can mean one date alone.
+        """
+        starts = self.days.spread([_start_of(day, day_first) for day in self.days.values])
+        return (starts * 1e6 + self.microseconds) / 1e6
+
+    def proved_order(self) -> bool | None:
+        """Whether days come first, by dates such as 25/12/2024 that read in one order only."""
+        found = (_BOTH_NUMBERS(day) for day in self.days.values if isinstance(day, str))
+        above = [(int(both[1]) > 12, int(both[2]) > 12) for both in found if both]
+        proofs = [first for first, other in above if first != other]
+        return 2 * sum(proofs) >= len(proofs) if proofs else None
+
+
 def seconds_in(cell: object, day_first: bool | None) -> float:
-    """The instant that a cell holds or spells, or NaN.
-
-    Where day and month are both numbers before the year, ``day_first`` says which is which. If it
-    is None, such text is read only where it can mean one date alone.
-    """
-    if isinstance(cell, str):
-        try:
-            return _spelled(cell.strip(), day_first)
-        except (KeyError, ValueError):
-            return math.nan
-    if isinstance(cell, dt.datetime):
-        return (cell - _EPOCH.replace(tzinfo=cell.tzinfo and dt.UTC)).total_seconds()
-    if isinstance(cell, dt.date):
-        return float((cell - _EPOCH.date()).days * DAY)
-    return float(seconds_of(np.array(cell))) if isinstance(cell, np.datetime64) else math.nan
-
-
-def _spelled(text: str, day_first: bool | None) -> float:
-    if _PLAIN_ISO(text):
-        return (dt.datetime.fromisoformat(text) - _EPOCH).total_seconds()
-    found = next(filter(None, (spelling(text) for spelling in _SPELLINGS)), None)
-    if not found:
-        return math.nan
-    parts = {name: part for name, part in found.groupdict().items() if part}
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 1900 if year >= _CENTURY_TURN else 2000
-    if "first" in parts:
-        first, other = int(parts["first"]), int(parts["other"])
-        if day_first is None and first != other and max(first, other) <= 12:
-            return math.nan
-        in_order = first > other if day_first is None else day_first
-        day, month = (first, other) if in_order else (other, first)
-    else:
-        name = parts.get("month") or str(3 * int(parts["quarter"]) - 2)
-        month = int(name) if name.isdigit() else _MONTH_NUMBERS[name.lower()]
-        day = int(parts.get("day", 1))
-    return _at_clock(dt.datetime(year, month, day), parts)
-
-
-def _at_clock(day: dt.datetime, parts: dict[str, str]) -> float:
-    hour, zone = int(parts.get("hour", 0)), parts.get("zone", "+00").replace(":", "")
-    if "half" in parts:
-        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
-    second, _, fraction = parts.get("second", "0").replace(",", ".").partition(".")
-    clock = dt.time(hour, int(parts.get("minute", 0)), int(second), int(fraction[:6].ljust(6, "0")))
-    offset = dt.timedelta(hours=int(zone[:3]), minutes=int(zone[0] + (zone[3:] or "0")))
-    return (dt.datetime.combine(day, clock) - _EPOCH - offset).total_seconds()
+    """One cell's entry of ``Stamps.seconds``."""
+    day, clock = _parted(cell)
+    return (_start_of(day, day_first) * 1e6 + _microseconds_in(clock)) / 1e6
 
 
 def looks_like_date(cell: object) -> bool:
@@ -105,9 +109,60 @@ def date_text(seconds: float) -> str:
     return instant.isoformat(" ").removesuffix(" 00:00:00")
 
 
-def order_proved_by(cell: object) -> bool | None:
-    """Whether the day is first, in a date such as 25/12/2024 that can be read in one order only."""
-    found = _BOTH_NUMBERS(cell.strip()) if isinstance(cell, str) else None
-    if not found or (int(found[1]) > 12) == (int(found[2]) > 12):
+def _parted(cell: object) -> tuple[object, str | int]:
+    """A cell's day; and its clock, as text or in microseconds."""
+    if isinstance(cell, str):
+        found = _BEFORE_CLOCK(text := cell.strip())
+        return (text[: found.start()], text[found.end() :]) if found else (text, 0)
+    if not isinstance(cell, dt.date | np.datetime64) or is_null(cell):
+        return None, 0
+    if isinstance(cell, dt.datetime):
+        since = cell - _EPOCH.replace(tzinfo=cell.tzinfo and dt.UTC)
+        return _EPOCH.date(), since // dt.timedelta(microseconds=1)
+    if isinstance(cell, np.datetime64):
+        return _EPOCH.date(), int(cell.astype("M8[us]").view(np.int64))
+    return cell, 0
+
+
+def _start_of(day: object, day_first: bool | None) -> float:
+    try:
+        date = _spelled(day, day_first) if isinstance(day, str) else day
+    except (KeyError, ValueError):
+        return math.nan
+    return float((date - _EPOCH.date()).days * DAY) if isinstance(date, dt.date) else math.nan
+
+
+def _spelled(text: str, day_first: bool | None) -> dt.date | None:
+    found = next(filter(None, (spelling(text) for spelling in _SPELLINGS)), None)
+    if not found:
         return None
-    return int(found[1]) > 12
+    parts = {name: part for name, part in found.groupdict().items() if part}
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 1900 if year >= _CENTURY_TURN else 2000
+    if "first" in parts:
+        first, other = int(parts["first"]), int(parts["other"])
+        if day_first is None and first != other and max(first, other) <= 12:
+            return None
+        in_order = first > other if day_first is None else day_first
+        day, month = (first, other) if in_order else (other, first)
+    else:
+        name = parts.get("month") or str(3 * int(parts["quarter"]) - 2)
+        month = int(name) if name.isdigit() else _MONTH_NUMBERS[name.lower()]
+        day = int(parts.get("day", 1))
+    return dt.date(year, month, day)
+
+
+def _microseconds_in(clock: str | int) -> float:
+    if isinstance(clock, int):
+        return clock
+    if not (found := _CLOCK(clock)):
+        return math.nan
+    hours, minutes, seconds, fraction, half, sign, zone_hours, zone_minutes = found.groups("0")
+    hour, minute, second = int(hours), int(minutes), int(seconds)
+    if half != "0":
+        hour = hour % 12 + 12 * (half.lower() == "pm")
+    if hour > 23 or minute > 59 or second > 59:
+        return math.nan
+    zone = (int(zone_hours) * 60 + int(zone_minutes)) * (-1 if sign == "-" else 1)
+    return ((hour * 60 + minute - zone) * 60 + second) * 10**6 + int(fraction[:6].ljust(6, "0"))

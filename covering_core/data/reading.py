@@ -10,8 +10,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from covering_core.data import dates, numbers
+from covering_core.data import numbers
 from covering_core.data.cells import Cells, Distinct, is_null
+from covering_core.data.dates import Stamps, looks_like_date
 from covering_core.data.schema import CATEGORY, DATE, NUMBER, Column, Schema
 from covering_core.data.table import RawTable, Table
 from covering_core.data.texts import text_of
@@ -162,30 +163,32 @@ class TableReader:
         if cells.storage == "dates":
             return cells.numbers()
         found = cells.distinct
-        read = np.array([dates.seconds_in(value, None) for value in found.values], np.float64)
-        unread = np.flatnonzero(np.isnan(read)).tolist()
-        doubtful = [at for at in unread if dates.looks_like_date(found.values[at])]
-        day_first = self._order(found, doubtful, column)
+        stamps = Stamps.of(found.values)
+        read = stamps.seconds(None)
+        doubtful = np.flatnonzero(np.isnan(read))
+        if doubtful.size:
+            doubtful = doubtful[~np.isnan(stamps.seconds(True)[doubtful])]
+        day_first = self._order(found, stamps, doubtful[:1].tolist(), column)
         if day_first is not None:
-            read = np.array([dates.seconds_in(value, day_first) for value in found.values])
+            read = stamps.seconds(day_first)
         if (bad := self._first_bad(found, read)) is not None:
-            cure = _WHICH_ORDER if dates.looks_like_date(found.values[bad]) else ()
+            cure = _WHICH_ORDER if looks_like_date(found.values[bad]) else ()
             problem = (
                 "has day and month in another order than the rest" if cure else "is not a date"
             )
             raise UnreadableCellError(found.first_row(bad), found.values[bad], problem, *cure)
         return found.spread(read)
 
-    def _order(self, found: Distinct, doubtful: list[int], column: Column) -> bool | None:
+    def _order(
+        self, found: Distinct, stamps: Stamps, doubtful: list[int], column: Column
+    ) -> bool | None:
         """Whether days come first. As with decimal marks, the schema and the table must agree."""
         if self._conventions.date_order:
             self.day_first[column.name] = DATE_ORDERS[self._conventions.date_order]
             return self.day_first[column.name]
         order = self.day_first.get(column.name)
         if order is None:
-            proofs = np.array([dates.order_proved_by(value) for value in found.values], np.float64)
-            proved = proofs[~np.isnan(proofs)]
-            order = bool(proved.mean() >= 0.5) if proved.size else None
+            order = stamps.proved_order()
         if doubtful and order is None:
             order = column.day_first
         if doubtful and (order is None or column.day_first not in (None, order)):

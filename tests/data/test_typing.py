@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from covering_core import CoveringClassifier, DataWarning, InputError, OptionError, load
 from covering_core.cli import app
-from covering_core.data.dates import date_text, seconds_in
+from covering_core.data.dates import Stamps, date_text, seconds_in
 from covering_core.data.frames import from_frame, read_by_schema
 from covering_core.data.inference import Hints, type_table
 from covering_core.data.reading import Conventions
@@ -134,6 +134,19 @@ def test_a_column_is_read_as_what_it_holds(frame, values, expected):
 )
 def test_spellings_of_one_instant(text):
     assert date_text(seconds_in(text, None)) == "2024-03-05 14:30:00"
+
+
+SPELLINGS = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S.%f", "%d/%m/%Y %H:%M", "%d %b %Y, %I:%M:%S %p"]
+
+
+@given(st.lists(st.tuples(st.datetimes(dt.datetime(1000, 1, 1)), st.sampled_from(SPELLINGS))))
+def test_a_column_of_timestamps_is_read_as_strptime_reads_each(pairs):
+    texts = [instant.strftime(spelling) for instant, spelling in pairs]
+    read = [dt.datetime.strptime(text, pair[1]) for text, pair in zip(texts, pairs, strict=True)]
+    expected = [(each - dt.datetime(1970, 1, 1)).total_seconds() for each in read]
+    for bad in [], ["2024-02-30", "2024-01-01 24:00", "1/1/2024 9:60", None]:
+        found = Stamps.of(texts + bad).seconds(day_first=True)
+        np.testing.assert_allclose(found, expected + [np.nan] * len(bad), rtol=1e-15)
 
 
 def test_typed_dates_are_alike_in_any_unit_zone_or_period(tmp_path):
