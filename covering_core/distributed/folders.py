@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import dask.config
 import distributed
 import numpy as np
 import polars as pl
@@ -40,17 +41,23 @@ from covering_core.support.errors import InputError, OptionError
 from covering_core.support.messages import no_notices, notice
 from covering_core.support.threads import Progress
 
+_WORKER_ENVIRONMENT = "distributed.nanny.pre-spawn-environ"
+_MALLOC = {"MALLOC_TRIM_THRESHOLD_": 32 << 20, "MALLOC_MMAP_THRESHOLD_": 8 << 20}
+"""With Dask's own setting, glibc asks the system anew for each block of rows."""
+
 
 @contextlib.contextmanager
 def connected(scheduler: str, workers: int, worker_memory: str) -> Iterator[Any]:
     """A client of the scheduler at an address, or of worker processes started on loopback."""
-    dask: Any = distributed
+    launch: Any = distributed
     with contextlib.ExitStack() as stack:
         try:
             cluster = scheduler
             if scheduler == "local":
+                environment = dask.config.get(_WORKER_ENVIRONMENT) | _MALLOC
+                stack.enter_context(dask.config.set({_WORKER_ENVIRONMENT: environment}))
                 cluster = stack.enter_context(
-                    dask.LocalCluster(
+                    launch.LocalCluster(
                         host="127.0.0.1",
                         n_workers=workers,
                         threads_per_worker=1,
@@ -60,7 +67,7 @@ def connected(scheduler: str, workers: int, worker_memory: str) -> Iterator[Any]
                         silence_logs=logging.ERROR,
                     )
                 )
-            client = stack.enter_context(dask.Client(cluster, timeout=15))
+            client = stack.enter_context(launch.Client(cluster, timeout=15))
         except (OSError, ValueError) as error:
             raise OptionError(f"cannot use the scheduler {scheduler!r}: {error}") from error
         with dying_workers_explained():

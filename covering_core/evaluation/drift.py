@@ -10,7 +10,7 @@ from covering_core.data.profile import Profile
 from covering_core.data.schema import CATEGORY, NUMBER, Column
 from covering_core.data.table import Table
 from covering_core.evaluation.shifts import chance_of, widest_gap
-from covering_core.model.fitted import Model
+from covering_core.model.fitted import Model, Verdicts
 from covering_core.support.arrays import Array, Floats
 from covering_core.support.errors import InputError, OptionError
 from covering_core.support.messages import rounded
@@ -65,12 +65,17 @@ def coverage_line(covered: int, rows: int, expected: float | None) -> str:
 
 def measure_drift(model: Model, tables: Iterable[Table], threads: int = 1) -> Drift:
     """Compare rows with the model's training rows, holding one table of them at a time."""
+    return drift_of(model, ((table, model.decide(table, threads)) for table in tables))
+
+
+def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
+    """The same, of tables that have been decided."""
     known, features = model.expectations.profile, model.encoder.schema.features
     if known is None:
         raise OptionError("this model was saved with no profile of its columns; fit it anew")
     new, covered = Profile.empty(known.edges), 0
-    for table in tables:
-        covered += int(model.decide(table, threads).covered.sum())
+    for table, verdicts in decided:
+        covered += int(verdicts.covered.sum())
         new = new.adding(table.values)
     if not new.rows:
         raise InputError("there are no rows to compare with training")

@@ -73,6 +73,12 @@ def try_model(
         shares, answered = model.fall_back(block, np.arange(len(table)))
         fallback = np.where(answered, shares.argmax(axis=1), -1).astype(np.int8)
         votes = np.array([alone, np.where(alone < 0, fallback, alone)])
+    trial = trial_of(model, table, truth, verdicts, threads)
+    return attrs.evolve(trial, decide_seconds=seconds, member_votes=votes)
+
+
+def trial_of(model: Model, table: Table, truth: Array, verdicts: Verdicts, threads: int) -> Trial:
+    """The same, of a table that has been decided."""
     rows = scored_rows(len(table), len(model.classes))
     some, rejected = table.take(rows), np.flatnonzero(verdicts.status[rows] == REJECTED)
     shares = model.probabilities(some, threads)
@@ -86,8 +92,6 @@ def try_model(
         Candidates(confidence, labels != truth[rows], verdicts.covered[rows]),
         *tree_size(model),
         len(model.committee.members),
-        decide_seconds=seconds,
-        member_votes=votes,
     )
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from covering_core.data.schema import LEFT_OUT
 from covering_core.data.table import Table
-from covering_core.evaluation.drift import measure_drift
+from covering_core.evaluation.drift import drift_of
 from covering_core.evaluation.figures import budgets
 from covering_core.evaluation.figures import report as figures_of
-from covering_core.evaluation.trials import Candidates, try_model
+from covering_core.evaluation.trials import Candidates, Trial, trial_of
 from covering_core.explaining.departures import departures
 from covering_core.explaining.summary import rules_of
 from covering_core.interfaces.capabilities import HasRegions
@@ -53,6 +53,10 @@ def make_report(
     verdicts, classes = model.decide(table, threads), model.classes.tolist()
     labelled = np.flatnonzero(labels[0] >= 0) if labels else np.empty(0, np.intp)
     known = table.take(labelled) if labelled.size else table
+    quality = None
+    if labels and labelled.size:
+        theirs = Verdicts._make(each[labelled] for each in verdicts)
+        quality = _quality(trial_of(model, known, labels[0][labelled], theirs, threads), labels[1])
     has_rules = model.digest or isinstance(model.committee.members[0].tree, HasRegions)
     page = render(
         "report.html",
@@ -65,15 +69,13 @@ def make_report(
         covered=float(verdicts.covered.mean()),
         answered=float((verdicts.codes >= 0).mean()),
         given=np.bincount(verdicts.codes + 1, minlength=len(classes) + 1)[1:].tolist(),
-        quality=_quality(model, known, labels[0][labelled], labels[1], threads)
-        if labels and labelled.size
-        else None,
+        quality=quality,
         effects=effects(model, table, threads),
         rules=rules_of(model, int(np.clip(len(classes), _LEAST_RULES, _MOST_RULES)))
         if has_rules
         else None,
         strangest=_strangest(model, table, verdicts),
-        drift=measure_drift(model, [table], threads) if model.expectations.profile else None,
+        drift=drift_of(model, [(table, verdicts)]) if model.expectations.profile else None,
     )
     return Report(page)
 
@@ -88,10 +90,8 @@ def _is_training(model: Model, table: Table) -> bool:
     return bool(is_shuffled) or fingerprint(table) == model.expectations.fingerprint
 
 
-def _quality(
-    model: Model, table: Table, truth: Array, classes: list[Any], threads: int
-) -> dict[str, Any]:
-    trial = try_model(model, table, truth, threads)
+def _quality(trial: Trial, classes: list[Any]) -> dict[str, Any]:
+    truth = trial.truth
     shares = np.bincount(truth) / len(truth)
     return figures_of([trial], classes) | {
         "baseline_log_loss": float(np.abs(np.log(shares[truth]).mean())),

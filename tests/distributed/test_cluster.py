@@ -59,6 +59,11 @@ def test_arrays_sorted_by_class_are_fitted_and_decided(client, sorted_rows, part
     if parts == ("spheres",):
         assert (lazy.status == "covered").mean().compute() == pytest.approx(0.95, abs=0.02)
         assert ((lazy.novelty <= 1) == (lazy.status == "covered")).all().compute()
+        encoded = clf.model_.encoder.encode_all(clf._table(new)).X
+        each = [member.tree.guess(encoded) for member in clf.model_.committee.members]
+        assert len(each) > 1
+        assert clf.predict_proba(new) == pytest.approx(np.mean(each, axis=0))
+        assert lazy.confidence.compute() == pytest.approx(np.mean(each, axis=0).max(axis=1))
 
 
 def test_weights_a_budget_and_drift_from_frames_and_from_files(client, covering, tmp_path):
