@@ -308,6 +308,8 @@ MIN_CELLS, MAX_CELLS = 9, 8192
 """A tree can find fewer cells unaided; more would bloat the file."""
 EFFECT_SEARCH_ROWS, EFFECT_SEARCH_RIDGE = 32_768, 2.0
 """The search reads so many rows, and weighs a cell by one over its hessian and this."""
+EFFECT_SETTLING_ROUNDS = 48
+"""Until then every table is refitted at each check. Later they barely move, and take turns."""
 EFFECT_RATE = 0.7
 """Damps each Newton step, since the outputs take theirs at once."""
 

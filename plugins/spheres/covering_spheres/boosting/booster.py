@@ -114,7 +114,10 @@ class Booster:
 
     def advance(self, n_rounds: int) -> Checkpoint:
         """Refit the effects, and grow more trees."""
-        for effect, cells, table in self._effects:
+        due = self._effects
+        if due and self.n_trees >= tuning.EFFECT_SETTLING_ROUNDS:
+            due = [due[self.n_trees // n_rounds % len(due)]]
+        for effect, cells, table in due:
             sums = np.empty((effect.size, QUAD), f32)
             refit_effect(cells, effect.ridge, self._leaf_room.scratch, sums, table, self.fit)
         for plan in self._plan(n_rounds):
