@@ -15,7 +15,6 @@ from covering_spheres import tuning
 from covering_spheres.simd import (
     LANES,
     QUAD,
-    add_if_above,
     add_square,
     aligned_empty,
     as_int,
@@ -26,6 +25,7 @@ from covering_spheres.simd import (
     reduce_min,
     store,
     vectors_for,
+    where_above,
 )
 
 _LARGEST_VALUE = 1e13
@@ -196,14 +196,14 @@ def _four_distances(z: Array, blocks: Array, numbers: Ints) -> Any:
 @kernel(inline=True)
 def _lower(least: Any, starts: Any, values: Any, start: int) -> tuple[Any, Any]:
     """Each lane's least value so far, and where the first vector that had it starts."""
-    return minimum(least, values), add_if_above(starts, least, values, start - starts)
+    return minimum(least, values), where_above(least, values, start, starts)
 
 
 @kernel(inline=True)
 def _first_least(least: Any, starts: Any) -> tuple[np.float32, int]:
     """Of all lanes, the least value and its first place. No branch depends on the values."""
     bound = reduce_min(least)
-    places = add_if_above(starts + load(_LANE_NUMBERS, 0), least, bound, _PASSED_OVER)
+    places = where_above(least, bound, _PASSED_OVER, starts + load(_LANE_NUMBERS, 0))
     return bound, as_int(reduce_min(places))
 
 

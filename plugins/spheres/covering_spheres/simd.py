@@ -137,8 +137,8 @@ def _mask_at_most(builder: Any, a: Any, b: Any) -> Any:
     return builder.zext(bits, ir.IntType(64))
 
 
-def _add_if_above(builder: Any, total: Any, value: Any, limit: Any, step: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", value, limit), builder.fadd(total, step), total)
+def _where_above(builder: Any, value: Any, limit: Any, chosen: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", value, limit), chosen, otherwise)
 
 
 def _equals(builder: Any, a: Any, b: Any) -> Any:
@@ -223,8 +223,8 @@ equals = _binary(_equals)
 """1 in the lanes where two values are equal, else 0."""
 mask_at_most = _binary(_mask_at_most, types.int64)
 """A set of bits, one a lane, that says where ``a <= b``."""
-add_if_above = _intrinsic(lambda typing, a, b, c, d: _lanewise(_add_if_above, a, b, c, d))
-"""``add_if_above(total, value, limit, step)``."""
+where_above = _intrinsic(lambda typing, a, b, c, d: _lanewise(_where_above, a, b, c, d))
+"""``where_above(value, limit, chosen, otherwise)``."""
 add_square: Any = intrinsic(_add_square)
 sqrt = _unary(lambda builder, a: call(builder, "sqrt", a))
 exp = _unary(_exp)

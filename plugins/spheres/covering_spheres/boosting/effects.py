@@ -18,12 +18,12 @@ from covering_spheres.boosting.loss import HONEST, Fit, soften, sum_derivatives
 from covering_spheres.simd import (
     QUAD,
     WIDE,
-    add_if_above,
     as_int,
     broadcast_wide,
     load_quad,
     load_wide,
     store,
+    where_above,
 )
 
 _DISCRETE_ROLES = (Role.NUMBER, Role.FREQUENCY, Role.MONTH, Role.WEEKDAY, Role.HOUR)
@@ -72,7 +72,7 @@ def find_cells(
         total = broadcast_wide(0)
         for step in range(len(tested)):
             values = load_wide(features, tested[step] * features.shape[1] + start + row)
-            total = add_if_above(total, values, limits[step], strides[step])
+            total = where_above(values, limits[step], total + strides[step], total)
         store(cells, row, total)
 
 

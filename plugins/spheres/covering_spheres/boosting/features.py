@@ -11,7 +11,7 @@ import numpy as np
 
 from covering_core import Array, Floats, Ints, Role, TrainingData, even_sample, kernel
 from covering_spheres import tuning
-from covering_spheres.simd import LANES, WIDE, add_if_above, broadcast, load, sqrt, store
+from covering_spheres.simd import LANES, WIDE, load, sqrt, store, where_above
 from covering_spheres.units import FARTHEST, Units
 
 f32 = np.float32
@@ -85,4 +85,4 @@ def load_features(X: Floats, rows: Ints, recipe: Recipe, start: int, features: A
                 if gaps >= 0:
                     flag = load(features, at + (gaps - feature) * stride)
                     middle = (0.5 - recipe.offsets[gaps]) * recipe.factors[gaps]
-                    store(features, at, add_if_above(value, flag, middle, broadcast(_BELOW_ALL)))
+                    store(features, at, where_above(flag, middle, value + _BELOW_ALL, value))

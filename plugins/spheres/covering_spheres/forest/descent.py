@@ -24,7 +24,6 @@ from covering_spheres.forest.selecting import copy_where, mask_negative
 from covering_spheres.simd import (
     LANES,
     WIDE,
-    add_if_above,
     aligned_zeros,
     as_int,
     broadcast_wide,
@@ -32,6 +31,7 @@ from covering_spheres.simd import (
     popcount,
     store,
     vectors_for,
+    where_above,
 )
 
 _ALL_LANES = (1 << LANES) - 1
@@ -98,7 +98,7 @@ def _cross_top(tree: PackedTree, block: Block, first: int) -> Any:
     for ball in range(0, min(len(links) // 2, tuning.TOP_BALLS) * n_words, n_words):
         inside, outside = links[bits[ball + CHILD]], links[bits[ball + CHILD] + 1]
         distances = wide_distances(block.columns, first, balls, bits, ball, max_terms)
-        steps = add_if_above(inside - ball, distances, balls[ball + RADIUS], outside - inside)
+        steps = where_above(distances, balls[ball + RADIUS], outside - ball, inside - ball)
         places += equals(places, ball) * steps
     return places
 
