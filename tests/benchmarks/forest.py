@@ -27,6 +27,7 @@ from common import (
     tree_peers,
 )
 from matplotlib.figure import Figure
+from sklearn.datasets import make_classification
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score, train_test_split
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.svm import SVC
@@ -192,6 +193,27 @@ def papers(folder):
     publish(PAGE, "papers", ["data", "ours", "paper"], rows)
 
 
+def one_thread(folder):
+    tables = {name: read(folder, name) for name in ("magic", "optdigits", "satimage")}
+    for n_classes in 2, 10:
+        tables[f"generated, {n_classes} classes"] = make_classification(
+            8000, 20, n_informative=10, n_classes=n_classes, random_state=0
+        )
+    rows = []
+    for name, (X, y) in tables.items():
+        some = np.random.default_rng(0).permutation(len(y))[:8000]
+        train, test, known, _ = split(X[some], y[some])
+        models = {peer: model.set_params(n_jobs=1) for peer, model in tree_peers().items()}
+        times = {
+            title: seconds(model.fit(train, known).predict, test)
+            for title, model in (models | {"ours": ours(COVER, threads=1)}).items()
+        }
+        fastest = min(models, key=times.get)
+        ratio = f"{times[fastest] / times['ours']:.1f}x {fastest}"
+        rows.append([name, len(set(y)), duration(times["ours"]), ratio])
+    publish(PAGE, "one", ["set", "classes", "predict", "against the fastest"], rows)
+
+
 def speed(folder):
     rows, ratios = [], []
     for name in SPEED_SUITE:
@@ -233,6 +255,6 @@ def speed(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    for part in (accuracy, robustness, papers, speed):
+    for part in (accuracy, robustness, papers, speed, one_thread):
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             part(sys.argv[1])

@@ -8,7 +8,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
 import warnings
 from pathlib import Path
@@ -16,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from common import (
+    DOCS,
     SPEED_SUITE,
     duration,
     geometric_mean,
@@ -42,6 +42,10 @@ PEER_PREDICT = """import pandas, pickle, sys
 rows = pandas.read_csv(sys.argv[1]).drop(columns="class")
 with open(sys.argv[2], "rb") as file: forest = pickle.load(file)
 pandas.Series(forest.predict(rows)).to_csv(sys.stdout)"""
+PEER_STREAM = """import polars, sys, xgboost
+model = xgboost.Booster(model_file=sys.argv[1])
+shares = model.inplace_predict(polars.read_csv(sys.argv[2]).drop("y").to_numpy())
+polars.DataFrame({"prediction": (shares > 0.5) * 1, "share": shares}).write_csv(sys.argv[3])"""
 MEASURE_MEMORY = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
@@ -154,17 +158,11 @@ def threads(folder):
 def processes(folder):
     letter, python = Path(folder, "letter.csv"), (sys.executable, "-c")
     with tempfile.TemporaryDirectory() as scratch:
-        model, peer, cache, big = (
-            Path(scratch, name) for name in ("model", "peer", "cache", "big.csv")
-        )
+        model, peer = Path(scratch, "model"), Path(scratch, "peer")
         fit, predict = (
             (COVERING, "fit", letter, "--target", "class", "-o", model),
             (COVERING, "predict", model, letter),
         )
-        cold = [
-            seconds(functools.partial(run, NUMBA_CACHE_DIR=str(cache)), *command)
-            for command in (fit, predict)
-        ]
         run(*fit), run(*predict)
         rows = [
             versus(
@@ -179,39 +177,13 @@ def processes(folder):
             ),
         ]
         publish_versus("processes", rows)
-        rows = [
-            ["the first `fit` after installing", duration(cold[0])],
-            ["the first `predict`", duration(cold[1])],
-        ]
-        for command in (
-            "--help",
-            "plugins",
-            f"info {model}",
-            f"rules {model}",
-            f"explain {model} {letter} --row 9",
-            f"evaluate {letter} --target class",
-        ):
-            rows.append(
-                [f"`{command.split()[0]}`", duration(seconds(run, COVERING, *command.split()))]
-            )
-        fitted, row = load(model), read(folder, "letter")[0][:1]
-        rows.append(["explaining one row in the library", duration(seconds(fitted.explain, row))])
-        X, y = spirals(10_000_000, 3)
-        frame = pl.DataFrame(X.round(5), ["a", "b", "c"]).with_columns(y=y)
-        frame.head(20_000).write_csv(big)
-        run(COVERING, "fit", big, "--target", "y", "-o", model)
-        frame.write_csv(big)
-        for output in ("csv", "parquet"):
-            started = time.perf_counter()
-            peak = peak_megabytes(
-                COVERING, "predict", model, big, "-o", Path(scratch, f"out.{output}")
-            )
-            rows.append(
-                [
-                    f"`predict` on 1e7 rows of CSV, to {output}",
-                    f"{duration(time.perf_counter() - started)}, {peak:.0f} MB",
-                ]
-            )
+        rows, loans = [], (DOCS / "loans.csv", "--target", "outcome", "-o", peer)
+        for jobs in 1, 2:
+            cold = functools.partial(run, NUMBA_CACHE_DIR=str(Path(scratch, f"cache{jobs}")))
+            first = seconds(cold, COVERING, "fit", *loans, "--jobs", jobs)
+            rows.append([f"the first `fit`, of the loans, `--jobs {jobs}`", duration(first)])
+        for command in "--help", "plugins":
+            rows.append([f"`{command}`", duration(seconds(run, COVERING, command))])
     script = (
         "import covering_core as c, covering_core.files.samples as s\n"
         "c.CoveringClassifier('hsc').fit(*s.spirals(10**7, 3))"
@@ -225,9 +197,30 @@ def processes(folder):
     publish(PAGE, "commands", ["work", "cost"], rows)
 
 
+def long_file(_):
+    X, y = spirals(10_000_000, 3)
+    frame, rows = pl.DataFrame(X.round(5), ["a", "b", "c"]).with_columns(y=y), []
+    with tempfile.TemporaryDirectory() as scratch:
+        model, peer, data, out = (Path(scratch, name) for name in ("m", "p.ubj", "d.csv", "out"))
+        frame.head(20_000).write_csv(data)
+        run(COVERING, "fit", data, "--target", "y", "-o", model)
+        tree_peers()["XGBoost"].fit(X[:20_000], y[:20_000]).save_model(peer)
+        frame.write_csv(data)
+        for title, command in {
+            "a polars and XGBoost script": (sys.executable, "-c", PEER_STREAM, peer, data, out),
+            "`covering predict`": (COVERING, "predict", model, data, "-o", f"{out}.csv"),
+            "the same, to Parquet": (COVERING, "predict", model, data, "-o", f"{out}.parquet"),
+        }.items():
+            rows.append([title, seconds(run, *command, budget=12), peak_megabytes(*command)])
+    rows = [
+        [work, duration(own), f"{rows[0][1] / own:.1f}x", f"{mb:.0f} MB"] for work, own, mb in rows
+    ]
+    publish(PAGE, "long", ["1e7 rows of CSV", "time", "ratio", "memory"], rows)
+
+
 def growth(folder):
     rows = []
-    for parts in (("spheres",), ("hsc",), ("rhc",), ("hsc", "hsc-ensemble:width=2", "lbbr")):
+    for parts in (("sphere-forest",), ("hsc",), ("rhc",), ("hsc", "hsc-ensemble:width=2", "lbbr")):
         costs = []
         for n_rows in (30_000, 300_000):
             model, (X, y) = ours(*parts), spirals(n_rows, 3)
@@ -294,6 +287,6 @@ def features(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    for part in (hsc, papers, threads, processes, growth, features):
+    for part in (hsc, papers, threads, processes, long_file, growth, features):
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             part(sys.argv[1])

@@ -207,7 +207,12 @@ def latency(folder, _, kept):
     own, *others = (
         min(seconds(*call) for _ in range(40)) for call in [(model.decide, row), *peers]
     )
-    rows = [["one row of a frame through `decide`, against the fastest booster", own, min(others)]]
+    plain = row.astype(dict.fromkeys(row.select_dtypes("category"), "str"))
+    texts = (min(seconds(call, plain) for _ in range(40)) for call in (model.decide, peers[0][0]))
+    rows = [
+        ["one row of a frame through `decide`, against the fastest booster", own, min(others)],
+        ["the same with plain text for categories, which only CatBoost takes", *texts],
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         data, ours_file, peer_file = (Path(scratch, name) for name in ("adult.csv", "ours", "peer"))
         data.write_bytes(gzip.decompress(Path(folder, "adult.csv.gz").read_bytes()))
