@@ -30,7 +30,6 @@ def test_the_best_start_is_that_of_a_plain_search(seed, n_classes):
     runs += [
         (0, at, start, end) for at in (0, 2) for start in (0, 1) for end in range(rule_tree._BINS)
     ]
-    found, *run = rule_tree._best_start(
-        counts, whole, orders, is_text, weights, (15, 185), whole * 0
-    )
+    sizes = 15, 185
+    found, *run = rule_tree._best_start(counts, whole, orders, is_text, weights, sizes, whole * 0)
     assert found == pytest.approx(max(gain(*each) for each in runs)) == gain(*run)

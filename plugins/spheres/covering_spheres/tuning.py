@@ -222,7 +222,7 @@ LARGE_TABLE_ROWS, LARGE_HELD_OUT_ROWS = 200_000, 12_800
 MAX_BOOSTED_TREES, MAX_PLAIN_TREES = 1280, 640
 """Over all boosters. They hold a prediction to half the time of other boosters', which are at
 their quickest on a plain table: two classes, and no text of many values."""
-TWO_BOOSTERS_FALL, LONE_BOOSTER_FALL = 0.995, 0.992
+STILL_FALLING = 0.995
 """Out of trees, but with the loss below this share of its recent value, only two or one go on."""
 MAX_LONE_BOOSTER_ROWS = 50_000
 """A larger table keeps two boosters, and so two threads busy."""

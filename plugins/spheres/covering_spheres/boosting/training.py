@@ -186,9 +186,8 @@ def _run(
 
 def _has_more_to_learn(n_boosters: int, n_rows: int, loss_ratio: float) -> bool:
     """Whether fewer, longer boosters would do more with the trees, given the loss's recent fall."""
-    if n_boosters == 2:
-        return n_rows < tuning.MAX_LONE_BOOSTER_ROWS and loss_ratio < tuning.LONE_BOOSTER_FALL
-    return n_boosters > 2 and loss_ratio < tuning.TWO_BOOSTERS_FALL
+    fewest = 1 if n_rows < tuning.MAX_LONE_BOOSTER_ROWS else 2
+    return n_boosters > fewest and loss_ratio < tuning.STILL_FALLING
 
 
 def _narrow(boosters: list[Booster], checkpoints: list[Checkpoint]) -> None:
