@@ -270,8 +270,10 @@ FEATURE_SHARE, MIN_TREE_FEATURES, MAX_TREE_FEATURES = 0.5, 8, 24
 """The features that a tree may split on. Fewer is quicker, and makes the trees differ."""
 WIDE_FEATURE_SHARE, FAVOUR_GAIN_FEATURES = 0.06, 150
 """A wide table's trees get more, and favour those that have gained, since most are noise."""
+FEW_FEATURES, FEW_FEATURES_GAIN = 0.125, 0.9
+"""So do those of any table where that share of the features has this share of the gain."""
 NARROW_AFTER_ROUNDS, NARROW_GAIN_SHARE, MIN_NARROWED_FEATURES = 48, 0.95, 32
-"""After so many rounds they keep to the features that hold this share of the gain so far."""
+"""After so many rounds a wide table's keep to the features with this share of the gain."""
 GAIN_FLOOR = 0.05
 """Of the mean gain, added to each feature's, so that one with no gain is still tried."""
 SPLIT_RIDGE, LEAF_RIDGE = 4.0, 8.0

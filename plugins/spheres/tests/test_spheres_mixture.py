@@ -4,6 +4,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import log_loss
 
 from covering_core import CoveringClassifier, load
+from covering_core.files.samples import spirals
 from covering_core.storage import container
 from covering_spheres import tuning
 from covering_spheres.novelty.reference import _softened
@@ -73,3 +74,8 @@ def test_no_ball_of_a_tree_is_centred_on_a_training_row():
     nodes = np.flatnonzero((forest.parents >= 0) & (forest.n_terms[forest.parents] == 3))
     balls = map(forest.shape, nodes[::2].tolist())
     assert min(np.abs(X[:, b.columns] - b.centre).max(axis=1).min() for b in balls) > 1e-5
+
+
+def test_an_intricate_border_is_found_among_many_columns_of_noise():
+    (X, y), (new, truth) = spirals(40_000, 40), spirals(5000, 40, seed=1)
+    assert CoveringClassifier(random_state=0).fit(X, y).score(new, truth) > 0.98

@@ -202,6 +202,15 @@ class Booster:
         classes too, and would learn a rare one only in the few cells that hold its rows."""
         return self.n_trees < tuning.LIFTED_FIRST_ROUNDS and bool((self.table.lift > 0).any())
 
+    @property
+    def _is_mostly_noise(self) -> bool:
+        """Whether a tree that drew its features evenly would often lack one that matters."""
+        gains = np.sort(self._gains.sum(axis=0)[self._live])[::-1]
+        few = gains[: int(tuning.FEW_FEATURES * len(gains))].sum()
+        is_clear = self.n_trees >= tuning.NARROW_AFTER_ROUNDS
+        is_wide = len(gains) > tuning.FAVOUR_GAIN_FEATURES
+        return is_wide or (is_clear and few > tuning.FEW_FEATURES_GAIN * gains.sum())
+
     def _output_weights(self) -> Array:
         weights = self.table.output_weights
         return weights * (self.table.lift > 0) if self._is_lifted_turn else weights
@@ -234,7 +243,7 @@ class Booster:
         """Each tree merges fine bins at an offset of its own, so that all edges get a turn."""
         rng, live, width = self._rng, self._live, self._width
         n_features = min(len(live), width - tuning.BALLS)
-        favour = merit if len(live) > tuning.FAVOUR_GAIN_FEATURES else 1.0
+        favour = merit if self._is_mostly_noise else 1.0
         favour = self._rare_merit() if self._is_lifted_turn else favour
         keys = rng.standard_exponential((n_rounds, len(live))) / favour
         features = np.full((n_rounds, width), -1, np.int32)

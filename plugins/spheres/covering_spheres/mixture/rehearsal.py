@@ -16,6 +16,7 @@ from numba.core import event
 from covering_core import Context, Role, TrainingData
 from covering_spheres import tuning
 from covering_spheres.forest.fitting import bag
+from covering_spheres.neighbours import NeighbourIndex
 from covering_spheres.novelty.conformal import HeldOutVotes, calibrate_novelty
 from covering_spheres.units import Units
 
@@ -59,7 +60,11 @@ def _rehearse(*, with_forest: bool) -> None:
     X, roles = context.rng.normal(size=(len(rows), 2)), np.full(2, Role.NUMBER, np.int32)
     data, units = TrainingData(X, rows % 2, 2, rows[:2], roles), Units.of(X)
     if with_forest:
-        bag(data, units, context, max_rows=len(rows)).trees.probabilities(X)
+        # The fit takes up novelty about when these trees are grown, so only its longest kernel
+        # can be ready in time.
+        trees, Z = bag(data, units, context, max_rows=len(rows)).trees, units.convert(X)
+        NeighbourIndex.of(Z, data.y, context)[0].search(Z)
+        trees.probabilities(X)
     votes = HeldOutVotes(rows, np.full((len(rows), 2), 0.5), tuning.LEAST_BAGGED_DOUBT)
     calibrate_novelty(data, units, votes, 0.95, context, 0)
 
