@@ -15,6 +15,12 @@ def shuffle(builder: Any, a: Any, b: Any, order: Iterable[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.VectorType(INT, len(lanes))(lanes))
 
 
+def repeated(builder: Any, value: Any, count: int) -> Any:
+    """A vector with this value in each of so many lanes."""
+    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, INT(0))
+    return shuffle(builder, first, first, [0] * count)
+
+
 def pieces(builder: Any, vector: Any, size: int) -> list[Any]:
     """A vector, cut into shorter ones."""
     starts = range(0, vector.type.count, size)

@@ -1,8 +1,8 @@
 """Vectors of float32 that a kernel treats as one number.
 
-Loops over a handful of rows are beyond the auto-vectoriser. So
-this module gives numba LLVM's own vector type, which compiles to the widest instructions that a
-processor has. Arithmetic works lane by lane, and a scalar stands for itself in every lane.
+Loops over a handful of rows are beyond the auto-vectoriser. So this module gives numba LLVM's own
+vector type, which compiles to the widest instructions that a processor has. Arithmetic works lane
+by lane, and a scalar stands for itself in every lane.
 
 A vector has ``LANES`` lanes. A *wide* one has ``WIDE``: several registers that share the work of
 reading a tree. A *quad* is four neighbouring floats, such as one bin of a histogram.
@@ -20,7 +20,7 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from covering_core import Array
-from covering_spheres.emitting import INT, address, call, joined, shuffle
+from covering_spheres.emitting import INT, address, call, joined, repeated, shuffle
 
 QUAD, LANES, WIDE = 4, 16, 64
 MASK_BITS = 64
@@ -73,9 +73,7 @@ def _floats(width: int) -> Any:
 def _widen(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
     if isinstance(kind, _VectorType):
         return value
-    scalar = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_floats(width)(None), scalar, INT(0))
-    return shuffle(builder, first, first, [0] * width)
+    return repeated(builder, context.cast(builder, value, kind, types.float32), width)
 
 
 def _lanewise(emit: Callable[..., Any], *kinds: Any, result: Any = None, like: Any = _lanes) -> Any:

@@ -220,8 +220,8 @@ BOOSTERS, BOOSTER_FOLDS, ALL_FOLDS_ROWS = 4, 6, 3000
 LARGE_TABLE_ROWS, LARGE_HELD_OUT_ROWS = 200_000, 12_800
 """From here two boosters share the rows out, which costs little accuracy and halves the work."""
 MAX_BOOSTED_TREES, MAX_PLAIN_TREES = 1280, 640
-"""Over all boosters. They hold a prediction to half the time of other boosters', which are at
-their quickest on a plain table: two classes, and no text of many values."""
+"""Over all boosters. They keep a prediction quicker than other boosters', which are at their
+quickest on a plain table: two classes, and no text of many values."""
 STILL_FALLING = 0.995
 """Out of trees, but with the loss below this share of its recent value, only two or one go on."""
 MAX_LONE_BOOSTER_ROWS = 50_000

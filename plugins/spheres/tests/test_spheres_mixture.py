@@ -1,3 +1,6 @@
+import pickle
+
+import attrs
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -79,3 +82,11 @@ def test_no_ball_of_a_tree_is_centred_on_a_training_row():
 def test_an_intricate_border_is_found_among_many_columns_of_noise():
     (X, y), (new, truth) = spirals(40_000, 40), spirals(5000, 40, seed=1)
     assert CoveringClassifier(random_state=0).fit(X, y).score(new, truth) > 0.98
+
+
+def test_a_pickle_holds_nothing_that_was_laid_out_for_this_processor():
+    X, y = spirals(4000)
+    boosted = CoveringClassifier(random_state=0).fit(X, y).model_.committee.members[0].tree.boosted
+    unused = attrs.evolve(boosted)
+    boosted.probabilities(X)
+    assert pickle.dumps(boosted) == pickle.dumps(unused)

@@ -9,7 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from covering_spheres.emitting import INT, joined, pieces, shuffle, x86
+from covering_spheres.emitting import INT, joined, pieces, repeated, shuffle, x86
 from covering_spheres.simd import WIDE
 
 _BYTE = ir.IntType(8)
@@ -47,8 +47,7 @@ def _unpacked(builder: Any, planes: list[Any]) -> Any:
 
 def with_answers(builder: Any, leaves: Any, answers: Any, bit: Any) -> Any:
     """The leaves, with a bit set where the answer is yes."""
-    first = builder.insert_element(BYTES(None), builder.trunc(bit, _BYTE), INT(0))
-    bits = shuffle(builder, first, first, [0] * WIDE)
+    bits = repeated(builder, builder.trunc(bit, _BYTE), WIDE)
     return builder.or_(leaves, builder.and_(_packed(builder, builder.sext(answers, _WHOLE)), bits))
 
 

@@ -17,7 +17,7 @@ from covering_spheres.emitting import (
     has_instructions,
     joined,
     pieces,
-    shuffle,
+    repeated,
     stops_at_avx2,
     x86,
 )
@@ -39,18 +39,13 @@ class _LeavesModel(models.PrimitiveModel):  # type: ignore[misc]
 _LEAVES = _LeavesType("Leaves")
 
 
-def _everywhere(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_FLOATS(None), value, INT(0))
-    return shuffle(builder, first, first, [0] * WIDE)
-
-
 def _with_answers(typing: Any, leaves: Any, values: Any, limit: Any, bit: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         leaves, values, limit, bit = arguments
-        answers = builder.fcmp_ordered(">", values, _everywhere(builder, limit))
+        answers = builder.fcmp_ordered(">", values, repeated(builder, limit, WIDE))
         if stops_at_avx2():
             return byte_leaves.with_answers(builder, leaves, answers, bit)
-        step = _everywhere(builder, builder.sitofp(bit, ir.FloatType()))
+        step = repeated(builder, builder.sitofp(bit, ir.FloatType()), WIDE)
         return builder.select(answers, builder.fadd(leaves, step), leaves)
 
     return _LEAVES(_LEAVES, WIDE_VECTOR, types.float32, types.int64), generate
