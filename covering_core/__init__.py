@@ -19,6 +19,7 @@ from covering_core.interfaces.capabilities import (
 )
 from covering_core.interfaces.counts import ClassCounts
 from covering_core.interfaces.cover import Cover
+from covering_core.interfaces.design import Design
 from covering_core.interfaces.part import INTERFACE_VERSION, State, whole
 from covering_core.interfaces.rejection import (
     LearnsOutOfFold,
@@ -99,6 +100,7 @@ __all__ = [
     "CoveringError",
     "DataWarning",
     "Decisions",
+    "Design",
     "Drift",
     "Explanation",
     "Floats",

@@ -21,11 +21,10 @@ from covering_core.data.frames import (
     chosen_columns,
     read_by_schema,
 )
-from covering_core.data.given import blocks_of, is_dask, raw_table, target_of
+from covering_core.data.given import Facts, blocks_of, is_dask, labelled_table, raw_table, target_of
 from covering_core.data.inference import Hints, type_table
 from covering_core.data.labels import known_labels
 from covering_core.data.reading import Conventions
-from covering_core.data.row_facts import checked_weights, group_codes
 from covering_core.data.table import RawTable, Table
 from covering_core.evaluation.drift import Drift, measure_drift
 from covering_core.explaining.explanation import Explanation, explain_rows
@@ -161,10 +160,14 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 setattr(self, kind, changed)
         return self
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
         """Fit on an array, or a frame of numbers, text, dates and gaps.
 
         Rows of one of the ``groups``, such as a customer's, stay on one side of every split.
+        ``time`` is each row's date or number, or the name of such a column of X. With it, the
+        model is judged across stretches of time, and what advances with time is not strange.
         """
         if y is None:
             raise InputError("CoveringClassifier requires y to be passed, but the target y is None")
@@ -174,22 +177,16 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         if not (isinstance(seed, Integral) and seed >= 0):
             seed = check_random_state(seed).randint(2**31 - 1)
-        threads = thread_count(self.n_jobs)
+        threads, facts = thread_count(self.n_jobs), Facts(sample_weight, groups, time)
         if is_dask(X):
             from covering_core.distributed.collections import fit_collection
 
-            if groups is not None:
-                raise OptionError("a fit on Dask takes no groups")
             typing = clone(self)._typed, self._conventions()  # workers need no earlier model
-            model = fit_collection(X, y, sample_weight, recipe, int(seed), *typing)
+            model = fit_collection(X, y, facts, recipe, int(seed), *typing)
         else:
-            table, target = self._typed(raw_table(X)), target_of(y)
-            if sample_weight is not None:
-                target = attrs.evolve(target, weights=checked_weights(sample_weight, len(table)))
-            if groups is not None:
-                cells = ArrayCells(column_or_1d(np.asarray(groups)))
-                target = attrs.evolve(target, groups=group_codes(cells, len(table)))
-            model = fit_model(table, target, recipe, int(seed), threads)
+            given = raw_table(X)
+            raw, target = labelled_table(given, target_of(y), facts, self._conventions())
+            model = fit_model(self._typed(raw, given.n_rows), target, recipe, int(seed), threads)
         if outlook := model.outlook:
             notice(outlook.note)
             if not outlook.answered:
@@ -298,7 +295,13 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, with a rejected row counted as wrong."""
-        truth, predictions = column_or_1d(np.asarray(y)), np.asarray(self.predict(X))
+        if is_dask(X):
+            from covering_core.distributed.collections import computed_beside
+
+            predictions, y, sample_weight = computed_beside(self.predict, X, y, sample_weight)
+        else:
+            predictions = self.predict(X)
+        truth = column_or_1d(np.asarray(y))
         if len(truth) != len(predictions):
             raise InputError(f"X has {len(predictions):,} rows, but y has {len(truth):,} labels")
         classes = self.model_.classes

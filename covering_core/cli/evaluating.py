@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import attrs
 from typer import Option
 
 from covering_core.cli.flags import (
@@ -32,9 +33,6 @@ if TYPE_CHECKING:
 
 Folds = Annotated[int, Option(min=2, help="Folds of cross-validation.")]
 Repeats = Annotated[int, Option(min=1, help="Times to repeat it, shuffled anew.")]
-Time = Annotated[
-    str | None, Option(metavar="COL", help="Train on the past, and test on what follows.")
-]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw the results as .png or .svg.")]
 
 
@@ -53,7 +51,6 @@ def evaluate(
         str | None,
         Option(metavar="CLASS", help="Never train on this class, and see if it is caught."),
     ] = None,
-    time: Time = None,
     plot: Plot = None,
     as_json: Json = False,
     seed: Seed = 0,
@@ -61,7 +58,7 @@ def evaluate(
 ) -> None:
     """Cross-validate a choice of parts on DATA, or test a saved model."""
     recipe, threads = parts.recipe(), thread_count(jobs)
-    fitting = hold_out_class, time, columns.group, columns.weight, columns.may_drift
+    fitting = hold_out_class, columns.time, columns.group, columns.weight, columns.may_drift
     if model_path and (parts != Parts() or any(fitting) or (folds, repeats) != (10, 1)):
         raise OptionError("--model tests a model as it was fitted; drop the options of fitting")
     if plot:
@@ -69,7 +66,7 @@ def evaluate(
         require_output(plot, data, model_path)
 
     from covering_core.cli.deciding import expected_by
-    from covering_core.data.labels import match_labels
+    from covering_core.data.labels import Target, match_labels
     from covering_core.evaluation import trials as evaluation
     from covering_core.evaluation.figures import budgets, held_out_report, report
     from covering_core.evaluation.folds import without_class
@@ -82,9 +79,10 @@ def evaluate(
         table, truth, classes = read_test_table(
             expected_by(model), data, options, columns.target, columns.ignore or ()
         )
-        trials = [evaluation.try_model(model, table, truth, threads, by_member=bool(plot))]
+        known = Target(truth, model.classes)
+        trials = [evaluation.try_model(model, table, known, threads, by_member=bool(plot))]
     else:
-        labelled = columns.read(data, reading, time)
+        labelled = columns.read(data, reading)
         table, target, classes = labelled.table, labelled.target, labelled.target.classes.tolist()
         splits = _splits(labelled, folds, repeats, seed)
         if hold_out_class is not None:
@@ -119,7 +117,6 @@ def compare(
     scaling: Scaling = DEFAULT_SCALING,
     folds: Folds = 5,
     repeats: Repeats = 1,
-    time: Time = None,
     plot: Plot = None,
     as_json: Json = False,
     seed: Seed = 0,
@@ -130,7 +127,7 @@ def compare(
     if plot:
         require_picture(plot)
         require_output(plot, data)
-    labelled = columns.read(data, reading, time)
+    labelled = columns.read(data, reading)
 
     from covering_core.evaluation import comparison
 
@@ -152,10 +149,13 @@ def compare(
 
 
 def _splits(labelled: "Labelled", folds: int, repeats: int, seed: int) -> list["Fold"]:
+    from covering_core.data.dataset import Dataset
     from covering_core.evaluation.folds import forward_folds, make_folds
 
-    if labelled.times is None:
-        return make_folds(labelled.target, folds, repeats, seed)
+    target = labelled.target
+    design = Dataset.of(labelled.table, attrs.evolve(target, times=None)).design
+    if target.times is None:
+        return make_folds(design, folds, repeats, seed)
     if repeats > 1:
         raise OptionError("--time orders the rows, so there is nothing for --repeats to shuffle")
-    return forward_folds(labelled.times, labelled.target.groups, folds)
+    return forward_folds(target.times, design.cases, folds)

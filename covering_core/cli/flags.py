@@ -90,8 +90,12 @@ class Columns:
         str | None,
         Option(metavar="COL", help="Rows that share its value stay on one side of every split."),
     ] = None
+    time: Annotated[
+        str | None,
+        Option(metavar="COL", help="Each row's date or number in time, to predict later rows."),
+    ] = None
 
-    def roles(self, time: str | None = None) -> "Roles":
+    def roles(self) -> "Roles":
         from covering_core.files.labelled import Roles
 
         return Roles(
@@ -102,15 +106,15 @@ class Columns:
             may_drift=self.may_drift or (),
             weight=self.weight,
             group=self.group,
-            time=time,
+            time=self.time,
         )
 
-    def read(self, data: str, reading: Reading, time: str | None = None) -> "Labelled":
+    def read(self, data: str, reading: Reading) -> "Labelled":
         from covering_core.files.labelled import read_labelled
         from covering_core.files.opening import open_source
 
         with open_source(data, reading.options(self.target)) as source:
-            return read_labelled(source, self.roles(time))
+            return read_labelled(source, self.roles())
 
 
 @dataclasses.dataclass

@@ -21,9 +21,8 @@ from covering_core.cli.flags import (
     require_output,
     with_groups,
 )
-from covering_core.cli.terminal import progress_bar, say, say_json, tell
+from covering_core.cli.terminal import as_flag, progress_bar, say, say_json, tell
 from covering_core.files.paths import files_in
-from covering_core.support.errors import OptionError
 from covering_core.support.messages import percent
 from covering_core.support.threads import thread_count
 
@@ -48,8 +47,6 @@ def fit(
     from covering_core.storage.model_file import save_model
 
     if cluster.scheduler:
-        if columns.group:
-            raise OptionError("--scheduler takes no --group")
         with cluster.connect(files, threads), progress_bar("Fitting") as progress:
             from covering_core.distributed.folders import fit_files
 
@@ -153,4 +150,4 @@ def drift(
         for table, _ in read_batches(expected_by(model), file, reading.options(), ignore or (), ())
     )
     found = measure_drift(model, tables, threads)
-    say_json(found.to_json()) if as_json else say(found)
+    say_json(found.to_json()) if as_json else say(found.message.worded(as_flag))

@@ -26,7 +26,7 @@ class Encoded(NamedTuple):
 
     X: Floats
     anomalies: Floats
-    """How many of a row's values are new or missing where that is rare; 1 if it has none."""
+    """How many of a row's values are new or missing where that is rare."""
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -42,10 +42,14 @@ class Encoder:
     low: Floats
     """With ``high``, each feature's range in training."""
     high: Floats
+    single: Bools
+    """For each feature, whether it is rounded to float32, so that any source gives the same."""
     anomalous: Bools
     """For the entries of every text feature in turn, whether a row with that value is uncovered."""
     anomalous_gaps: Bools
     """For each feature, the same of a row that lacks it."""
+    anomalous_blank: bool
+    """The same of a row that lacks them all."""
     sources: Ints
     """For each encoded column, as in the next four: its feature."""
     roles: Ints
@@ -75,8 +79,8 @@ class Encoder:
     @cached_property
     def entries(self) -> Array:
         """The number of entries of each feature; 0 unless it is text."""
-        sizes = np.array([len(column.categories) for column in self.schema.features])
-        return np.asarray(sizes + (sizes > 0))
+        features = self.schema.features
+        return np.array([len(each.categories) + (each.kind == CATEGORY) for each in features])
 
     @cached_property
     def _plan(self) -> kernels.Plan:
@@ -85,6 +89,7 @@ class Encoder:
         return kernels.Plan(
             fill=self.fill,
             high=self.high,
+            single=self.single,
             starts=self.starts,
             roles=self.roles,
             arguments=np.where(looked_up, np.cumsum(sizes) - sizes, self.details),
@@ -94,6 +99,7 @@ class Encoder:
             value_starts=np.cumsum([0, *self.entries]),
             anomalous=self.anomalous,
             anomalous_gaps=self.anomalous_gaps,
+            anomalous_blank=self.anomalous_blank,
         )
 
     @cached_property
@@ -101,9 +107,10 @@ class Encoder:
         return bool((self.roles == Role.NUMBER).all())
 
     @cached_property
-    def _repeated(self) -> tuple[Floats, Floats]:
+    def _repeated(self) -> tuple[Bools, Floats, Floats]:
         repeats = max(1, 512 // self.width)
-        return np.tile(self.offset, repeats), np.tile(self.scale, repeats)
+        single = np.tile(self.single, repeats)
+        return single, np.tile(self.offset, repeats), np.tile(self.scale, repeats)
 
     def encode(self, table: Table, rows: slice, out: Floats | None = None) -> Encoded:
         """Encode a block of a table's rows, into ``out`` if given."""
@@ -132,8 +139,9 @@ class Encoder:
 
     def scaled(self, values: Floats, columns: Array) -> Floats:
         """Unscaled values of these encoded columns, scaled exactly as ``encode`` does."""
-        out = values.copy()
-        kernels.scale_cells(out.ravel(), self.offset[columns], self.scale[columns], out.ravel())
+        out, single = values.copy(), self.single[self.sources[columns]]
+        units = self.offset[columns], self.scale[columns]
+        kernels.scale_cells(out.ravel(), single, *units, out.ravel())
         return out
 
     def by_entry(self, column: int) -> Floats:
@@ -174,14 +182,14 @@ class Encoder:
             all(r in _ROLES[k] for r, k in zip(self.roles.tolist(), kinds, strict=True)), "roles"
         )
         is_text, sizes = self.entries > 0, self.entries[self.sources]
-        require(within(self.fill[is_text] / (self.entries[is_text] - 1), 0, 1), "a known fill")
+        require(within(self.fill[is_text] / self.entries[is_text], 0, 1), "a known fill")
         indicators = self.roles == Role.INDICATOR
         require(
             within(self.details[indicators] / (sizes[indicators] - 1), 0, 1), "known indicators"
         )
         require(within(self.details, 0, np.inf), "known classes")
         require(self.anomalous.shape == (self.entries.sum(),), "a flag an entry")
-        require(self.anomalous_gaps.shape == (n_features,), "a flag a column")
+        require(self.anomalous_gaps.shape == self.single.shape == (n_features,), "a flag a column")
         require(self.lookups.shape == (sizes[np.isin(self.roles, LOOKED_UP)].sum(),), "lookups")
         require(np.isfinite(self.lookups).all(), "finite lookups")
 

@@ -11,6 +11,7 @@ from covering_core.support.compiling import kernel
 
 _NUMBER, _MISSING, _INDICATOR = map(int, (Role.NUMBER, Role.MISSING, Role.INDICATOR))
 _TIME, _MONTH, _WEEKDAY, _HOUR = map(int, (Role.TIME, Role.MONTH, Role.WEEKDAY, Role.HOUR))
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _TILE = 128
 """The rows that are expanded together, so that they stay in the first cache."""
 
@@ -20,6 +21,7 @@ class Plan(NamedTuple):
 
     fill: Floats
     high: Floats
+    single: Bools
     starts: Ints
     """Each feature's first encoded column."""
     roles: Array
@@ -32,6 +34,7 @@ class Plan(NamedTuple):
     """Where each feature's entries start in ``anomalous``."""
     anomalous: Bools
     anomalous_gaps: Bools
+    anomalous_blank: bool
 
 
 @kernel()
@@ -53,9 +56,14 @@ def _scaled(value: float, offset: float, scale: float) -> float:
     return min(max(scaled, -LARGEST), LARGEST) + 0.0  # adding zero turns -0.0 into 0.0
 
 
+@kernel(inline=True)
+def _rounded(value: float, single: bool) -> float:
+    return float(np.float32(value)) if single & (abs(value) <= _LARGEST_SINGLE) else value
+
+
 @kernel()
-def scale_cells(values: Floats, offset: Floats, scale: Floats, out: Floats) -> bool:
-    """Scale a flat run of cells, with ``offset`` and ``scale`` repeating along it.
+def scale_cells(values: Floats, single: Bools, offset: Floats, scale: Floats, out: Floats) -> bool:
+    """Round and scale a flat run of cells, with the three arrays between repeating along it.
 
     Returns whether every cell was finite. Long repeats let narrow tables be vectorised too.
     """
@@ -64,7 +72,7 @@ def scale_cells(values: Floats, offset: Floats, scale: Floats, out: Floats) -> b
         run, scaled = values[start : start + len(offset)], out[start : start + len(offset)]
         for at in range(len(run)):
             odd += not abs(run[at]) <= LARGEST
-            scaled[at] = _scaled(run[at], offset[at], scale[at])
+            scaled[at] = _scaled(_rounded(run[at], single[at]), offset[at], scale[at])
     return odd == 0
 
 
@@ -98,8 +106,9 @@ def _write(
     """One encoded column of a tile, unscaled, from its feature's ``given`` and filled ``cells``."""
     role, argument = plan.roles[column], plan.arguments[column]
     if role == _NUMBER:
+        single = plan.single[feature]
         for row in range(len(out)):
-            out[row] = cells[row]
+            out[row] = _rounded(cells[row], single)
     elif role == _INDICATOR:
         for row in range(len(out)):
             out[row] = cells[row] == argument
@@ -158,7 +167,7 @@ def expand(
                     line[row] = _scaled(line[row], offset, scale)
                 for row in range(len(tile)):
                     tile[row, np.uint64(column)] = line[row]
-        for row in range(len(tile)):
+        for row in range(len(tile) if plan.anomalous_blank else 0):
             counted[row] = max(counted[row], gaps[row] == len(plan.fill))
     return infinite == 0
 

@@ -1,15 +1,25 @@
-"""Whatever a scikit-learn user passes as X and y."""
+"""Whatever a scikit-learn user passes as X and y, and beside them."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
 
-from covering_core.data.frames import from_array, from_frame
+from covering_core.data.cells import ArrayCells
+from covering_core.data.frames import chosen_columns, from_array, from_frame
 from covering_core.data.labels import Target
+from covering_core.data.reading import Conventions
+from covering_core.data.row_facts import (
+    checked_weights,
+    group_codes,
+    measurements,
+    rows_with_weight,
+)
 from covering_core.data.table import RawTable
+from covering_core.support.errors import InputError
 from covering_core.support.limits import require_memory
 
 _DENSE_CELLS = 1 << 22
@@ -45,6 +55,49 @@ def target_of(y: Any) -> Target:
     if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind != "c"):
         y = column_or_1d(np.asarray(y), warn=True)
     return Target.from_labels(y, name if isinstance(name, str) and name else None)
+
+
+class Facts(NamedTuple):
+    """What was passed for each row besides X and y, in any container; None for nothing."""
+
+    weights: Any = None
+    groups: Any = None
+    times: Any = None
+
+
+def labelled_table(
+    raw: RawTable, target: Target, facts: Facts, conventions: Conventions
+) -> tuple[RawTable, Target]:
+    """The rows that weigh anything, and all that is said of them."""
+    if raw.n_rows != len(target.codes):
+        raise InputError(f"X has {raw.n_rows:,} rows, but y has {len(target.codes):,} labels")
+    if facts.groups is not None:
+        cells = ArrayCells(column_or_1d(np.asarray(facts.groups)))
+        target = attrs.evolve(target, groups=group_codes(cells, raw.n_rows, raw.place))
+    if facts.times is not None:
+        times = measurements(_time_column(raw, facts.times), "time", conventions)
+        target = attrs.evolve(target, times=times)
+    if facts.weights is not None:
+        weights = checked_weights(facts.weights, raw.n_rows, raw.place)
+        target = attrs.evolve(target, weights=weights)
+        if len(kept := rows_with_weight(weights)) < raw.n_rows:
+            return raw.take(kept), target.take(kept).without_empty_classes()
+    return raw, target
+
+
+def _time_column(raw: RawTable, given: Any) -> RawTable:
+    """The column of X that has this name, or else the given one."""
+    if isinstance(given, str):
+        (name,) = chosen_columns(raw, given, "time")
+        cells = raw.column(raw.names.index(name))
+    elif np.shape(given) == (raw.n_rows,):
+        column = given.to_frame() if hasattr(given, "to_frame") else np.asarray(given)[:, None]
+        name, cells = "time", raw_table(column).column(0)
+    else:
+        raise InputError(
+            f"there are {raw.n_rows:,} rows, but the times have shape {np.shape(given)}"
+        )
+    return RawTable(names=[name], column=lambda at: cells, n_rows=raw.n_rows, place=raw.place)
 
 
 def blocks_of(X: Any) -> Iterable[Any]:

@@ -20,7 +20,7 @@ from covering_core.support.messages import Setting
 
 @attrs.frozen(eq=False)
 class Target:
-    """The label of each row, and any weight and group."""
+    """The label of each row, and any weight, group and time."""
 
     codes: Ints
     classes: Array
@@ -28,6 +28,7 @@ class Target:
     name: str | None = None
     weights: Floats | None = None
     groups: Ints | None = None
+    times: Floats | None = None
 
     @classmethod
     def from_labels(cls, y: Array, name: str | None = None) -> Self:
@@ -47,9 +48,16 @@ class Target:
 
     def take(self, rows: Array | slice) -> Self:
         """The given rows, over the same classes."""
-        weights = None if self.weights is None else self.weights[rows]
-        groups = None if self.groups is None else self.groups[rows]
-        return attrs.evolve(self, codes=self.codes[rows], weights=weights, groups=groups)
+        by_row = {name: getattr(self, name) for name in ("codes", "weights", "groups", "times")}
+        return attrs.evolve(
+            self, **{k: each[rows] for k, each in by_row.items() if each is not None}
+        )
+
+    def without_empty_classes(self) -> Self:
+        """Over the classes that its rows have."""
+        present = np.bincount(self.codes, minlength=len(self.classes)) > 0
+        codes = (np.cumsum(present, dtype=np.int32) - 1)[self.codes]
+        return attrs.evolve(self, codes=codes, classes=self.classes[present])
 
 
 def read_labels(cells: Cells, name: str, *, verbatim: bool, typed: bool) -> tuple[Target, Bools]:

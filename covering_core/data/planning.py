@@ -2,24 +2,26 @@
 
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
-from covering_core.data import class_rates
 from covering_core.data import encoding_kernels as kernels
-from covering_core.data.anomalies import (
-    MOST_INDICATORS,
-    anomalous_entries,
-    anomalous_gaps,
-    holders_of,
-)
+from covering_core.data.anomalies import find_anomalies
+from covering_core.data.dataset import Dataset
 from covering_core.data.dates import DAY
 from covering_core.data.encoding import Encoder, infinity_in
-from covering_core.data.labels import Target
-from covering_core.data.scaling import offset_and_scale, summarise
-from covering_core.data.schema import CATEGORY, DATE, MISSING, Column
+from covering_core.data.rare_values import (
+    MOST_INDICATORS,
+    entries_of,
+    spare_holders,
+    with_rare_values_pooled,
+)
+from covering_core.data.scaling import fits_float32, offset_and_scale, summarise
+from covering_core.data.schema import CATEGORY, DATE, NUMBER, Column
 from covering_core.data.table import Table
-from covering_core.interfaces.training import Role
-from covering_core.support.arrays import Array, Floats, even_sample
+from covering_core.data.target_encoding import FOLDS, Batches, class_sets
+from covering_core.interfaces.training import LOOKED_UP, Role
+from covering_core.support.arrays import Array, Floats, Ints
 from covering_core.support.threads import row_blocks, run_each
 
 _SUMMARY_ROWS = 8192
@@ -48,36 +50,40 @@ class _Planned(NamedTuple):
 
 
 def fit_encoder(
-    table: Table,
-    target: Target,
+    rows: Dataset,
     scaling: str,
     threads: int = 1,
     *,
     for_regions: bool = False,
     part_values: bool = False,
-    calibrated: bool = False,
+    coverage: float | None = None,
 ) -> Encoder:
-    """Learn to encode a table that has rows.
+    """Learn to encode some rows. Its schema may name fewer text values than theirs.
 
     ``for_regions`` is for a cover whose regions hold only what is like the training rows in every
     column at once. With ``part_values``, no two values of a text column are encoded alike.
-    ``calibrated`` is for a cover that promises a coverage.
+    ``coverage`` is what the cover promises, if anything.
     """
+    table = with_rare_values_pooled(rows.table, rows.design, keep_rare=for_regions)
+    rows, features = attrs.evolve(rows, table=table), table.schema.features
     low, high, gaps = _survey(table, threads)
-    sampled = even_sample(len(table), _SUMMARY_ROWS)
+    sampled = rows.design.sample(_SUMMARY_ROWS)
     sample = np.array(table.values[sampled], np.float64)
     sample[0] = np.where(np.isnan(sample).all(axis=0), low, sample[0])
     summary = summarise(sample)
     fill, (offset, scale) = summary.median, offset_and_scale(scaling, summary, low, high)
-    plans, codes = [], {}
-    for at, column in enumerate(table.schema.features):
+    single = fits_float32(summary) & [c.kind == NUMBER and not for_regions for c in features]
+    plans, entries = [], {}
+    for at, column in enumerate(features):
         if column.kind == CATEGORY:
-            codes[at] = _filled(table.values[:, at], 0)  # where there are gaps, 0 is MISSING
-            fill[at], planned = _plan_text(column, codes[at], target, for_regions, part_values)
+            entries[at] = entries_of(table.values[:, at], column, 0)  # with gaps, 0 is MISSING
+            high[at] = min(high[at], column.greatest)
+            low[at] = min(low[at], high[at])
+            fill[at], planned = _plan_text(column, entries[at], rows, for_regions, part_values)
         else:
             planned = [_Planned(Role.NUMBER, offset[at], scale[at])]
             if column.kind == DATE:
-                labels = target.take(sampled) if for_regions else None
+                labels = rows.design.y[sampled] if for_regions else None
                 planned = _plan_date(sample[:, at], low[at], high[at], labels)
             planned += [_Planned(Role.MISSING)] * bool(gaps[at])
         plans.append(planned)
@@ -89,8 +95,8 @@ def fit_encoder(
         fill=fill,
         low=low,
         high=high,
-        anomalous=anomalous_entries(table, codes, target, calibrated=calibrated),
-        anomalous_gaps=anomalous_gaps(table, gaps, target, calibrated=calibrated),
+        single=single,
+        **find_anomalies(rows, entries, gaps, coverage)._asdict(),
         sources=np.repeat(np.arange(len(plans), dtype=np.int32), list(map(len, plans))),
         roles=np.array(roles, np.int32),
         details=np.array(details, np.int32),
@@ -100,33 +106,25 @@ def fit_encoder(
     )
 
 
-def hide_own_labels(
-    encoder: Encoder, table: Table, target: Target, X: Floats, rng: np.random.Generator
-) -> None:
-    """Replace the class rates in a table's encoding by ones from the other folds of its rows.
+def hide_own_labels(encoder: Encoder, rows: Dataset, X: Floats, rng: np.random.Generator) -> None:
+    """Replace the class rates in the rows' encoding by ones from the other folds.
 
-    And rank a value that only its own row has as unseen, which is how a new row's would be.
+    And rank as unseen a value that is named only thanks to the row, as a new row's would be.
     """
-    for column in np.flatnonzero(encoder.roles == Role.FREQUENCY):
-        feature = encoder.sources[column]
-        codes = _filled(table.values[:, feature], encoder.fill[feature])
-        holders = holders_of(codes, np.bincount(codes), target.groups)
-        if (holders == 1).any():
-            X[holders[codes] == 1, column] = 0.0
-    columns = np.flatnonzero(encoder.roles == Role.CLASS_RATE)
-    if not columns.size:
-        return
-    if target.groups is None:
-        folds = rng.integers(0, class_rates.FOLDS, len(table), np.int8)
-    else:
-        folds = rng.integers(0, class_rates.FOLDS, target.groups.max() + 1, np.int8)[target.groups]
-    sets = class_rates.class_sets(len(target.classes))
-    for feature in np.unique(encoder.sources[columns]):
-        size = int(encoder.entries[feature])
-        codes = np.minimum(_filled(table.values[:, feature], encoder.fill[feature]), size - 1)
-        for column in columns[encoder.sources[columns] == feature]:
-            hits = sets[encoder.details[column]].take(target.codes)
-            rates = class_rates.out_of_fold_rates(codes, hits, folds, size)
+    design, sets = rows.design, class_sets(len(rows.classes))
+    looked_up = np.flatnonzero(np.isin(encoder.roles, LOOKED_UP))
+    folds = design.folds(FOLDS, rng) if Role.CLASS_RATE in encoder.roles else np.empty(0)
+    for at in np.unique(encoder.sources[looked_up]):
+        feature = encoder.schema.features[at]
+        entries = entries_of(rows.table.values[:, at], feature, encoder.fill[at])
+        batches = Batches.of(entries, design)
+        for column in looked_up[encoder.sources[looked_up] == at]:
+            if encoder.roles[column] == Role.FREQUENCY:
+                X[spare_holders(entries, feature, design)[entries] <= 0, column] = 0.0
+                continue
+            hits = sets[encoder.details[column]].take(design.y) * design.row_weights
+            tally = batches.tally(hits, int(encoder.entries[at]))
+            rates = tally.out_of_fold_rates(entries, hits, design.row_weights, folds)
             X[:, column] = encoder.scaled(rates, np.array([column]))
 
 
@@ -149,7 +147,7 @@ def _survey(table: Table, threads: int) -> tuple[Floats, Floats, Array]:
     return low, high, np.sum(gaps, axis=0)
 
 
-def _plan_date(sample: Floats, low: float, high: float, labels: Target | None) -> list[_Planned]:
+def _plan_date(sample: Floats, low: float, high: float, labels: Ints | None) -> list[_Planned]:
     """The time itself, and each part of the calendar that varies.
 
     A month that no other year repeats only restates the time, and would mislead a year later.
@@ -165,7 +163,7 @@ def _plan_date(sample: Floats, low: float, high: float, labels: Target | None) -
     years_of_each = np.unique(np.unique(months) % 12, return_counts=True)[1]
     calendar = []
     recurs = len(years_of_each) > 1 and np.median(years_of_each) > 1
-    if recurs and (labels is None or _seasons_matter(months, labels.take(dated))):
+    if recurs and (labels is None or _seasons_matter(months, labels[dated])):
         calendar.append(_Planned.spanning(Role.MONTH, 1, 12))
     if len(days) > 7 and np.ptp(days % 7):
         calendar.append(_Planned.spanning(Role.WEEKDAY, 0, 6))
@@ -175,11 +173,11 @@ def _plan_date(sample: Floats, low: float, high: float, labels: Target | None) -
     return [_Planned.spanning(Role.TIME, low, high)._replace(detail=period), *calendar]
 
 
-def _seasons_matter(months: Array, labels: Target) -> bool:
+def _seasons_matter(months: Array, labels: Ints) -> bool:
     """Whether a month departs from its year in the same way as it does in other years."""
     years = np.unique(months // 12, return_inverse=True)[1]
-    for classes in class_rates.class_sets(len(labels.classes)):
-        hits = classes[labels.codes]
+    for classes in class_sets(max(labels.max() + 1, 2)):
+        hits = classes[labels]
         residuals = hits - (np.bincount(years, hits) / np.bincount(years))[years]
         sums = np.bincount(years * 12 + months % 12, residuals, 12 * years.max() + 12).reshape(
             -1, 12
@@ -191,39 +189,37 @@ def _seasons_matter(months: Array, labels: Target) -> bool:
     return False
 
 
-def _filled(values: Array, fill: float) -> Array:
-    return np.where(np.isnan(values), fill, values).astype(np.intp)
-
-
 def _plan_text(
-    column: Column, codes: Array, target: Target, for_regions: bool, part_values: bool
+    column: Column, entries: Array, rows: Dataset, for_regions: bool, part_values: bool
 ) -> tuple[float, list[_Planned]]:
     """A text feature's fill, and its encoded columns."""
-    rows = np.bincount(codes, minlength=len(column.categories) + 1)
-    fill = 0 if column.categories[0] == MISSING and rows[0] else rows.argmax()
-    seen = np.flatnonzero(rows)
-    if len(seen) <= MOST_INDICATORS:
+    design, n_entries = rows.design, len(column.categories) + 1
+    sizes = np.bincount(entries, design.weights, n_entries)
+    fill = 0 if column.has_gaps or not column.categories else sizes[:-1].argmax()
+    seen = np.flatnonzero(sizes[:-1])
+    if 0 < len(seen) <= MOST_INDICATORS:
         return float(fill), [_Planned(Role.INDICATOR, detail=code) for code in seen.tolist()]
     # Ranks, unlike counts, differ for every value. Unseen values come below the rarest.
-    ranks = np.zeros(len(rows))
-    ranks[seen[np.argsort(rows[seen], kind="stable")]] = np.arange(1, len(seen) + 1) / len(seen)
-    if not for_regions:  # once another row has it, a value is like one that training had twice
-        holders = holders_of(codes, rows, target.groups)
-        ranks[holders == 1] = ranks[holders > 1].min(initial=1)
-    bands = np.minimum(np.log2(np.maximum(rows, 1)).astype(np.intp), _FREQUENCY_BANDS - 1)
+    ranks = np.zeros(n_entries)
+    ranks[seen[np.argsort(sizes[seen], kind="stable")]] = np.arange(1, len(seen) + 1) / max(
+        len(seen), 1
+    )
+    if not for_regions:  # once another row has it, a value is like one that had a holder to spare
+        spare = spare_holders(entries, column, design)
+        ranks[spare == 0] = ranks[spare > 0].min(initial=1)
+    bands = np.minimum(np.log2(np.maximum(sizes, 1)).astype(np.intp), _FREQUENCY_BANDS - 1)
+    bands[-1] = 0
+    by_value, by_band = Batches.of(entries, design), Batches.of(bands[entries], design)
     planned, frequency_tells = [], False
-    for number, classes in enumerate(class_rates.class_sets(len(target.classes))):
-        found = class_rates.tally(codes, classes.take(target.codes), len(rows))
-        frequency_tells |= (
-            class_rates.Tally(*(np.bincount(bands, each) for each in found)).evidence()
-            > 2 * _EVIDENCE
-        )
-        if found.evidence() > _EVIDENCE:
+    for number, classes in enumerate(class_sets(len(rows.classes))):
+        hits = classes.take(design.y) * design.row_weights
+        frequency_tells |= by_band.tally(hits, _FREQUENCY_BANDS).evidence() > 2 * _EVIDENCE
+        if (found := by_value.tally(hits, n_entries)).evidence() > _EVIDENCE:
             rates = found.rates()
             spanning = _Planned.spanning(Role.CLASS_RATE, rates.min(), rates.max())
             planned.append(spanning._replace(detail=number, lookup=rates))
-    if part_values or frequency_tells or len(codes) >= _WELL_FILLED * len(seen):
+    if part_values or frequency_tells or sizes[seen].sum() >= _WELL_FILLED * len(seen):
         planned.append(_Planned(Role.FREQUENCY, lookup=ranks))
     # Every feature has a column, even if that is a constant.
-    planned = planned or [_Planned(Role.FREQUENCY, lookup=np.zeros(len(rows)))]
+    planned = planned or [_Planned(Role.FREQUENCY, lookup=np.zeros(n_entries))]
     return float(fill), planned

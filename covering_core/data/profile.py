@@ -5,8 +5,10 @@ from typing import Self
 import attrs
 import numpy as np
 
-from covering_core.data.table import Table
-from covering_core.support.arrays import Array, Floats, require, within
+from covering_core.data.dataset import Dataset
+from covering_core.data.rare_values import LEAST_HOLDERS, entries_of
+from covering_core.data.schema import CATEGORY, Column
+from covering_core.support.arrays import Array, Bools, Floats, require, within
 from covering_core.support.compiling import kernel
 
 _SHARES = np.linspace(0.02, 0.98, 16)
@@ -21,38 +23,58 @@ class Profile:
     """Rows counted against each feature's edges. A text value is its position."""
 
     edges: Floats
-    """Features by edges, ascending: quantiles of the rows, and of the distinct values."""
+    """Features by edges, ascending: quantiles of the rows and of the distinct values, or else
+    the commonest texts, or -1 for none."""
+    single: Bools
+    """For each feature, whether it is compared with its edges as float32."""
     below: Array
     at_most: Array
     gaps: Array
     sums: Floats
     rows: int
+    peaks: Array
+    """For each text feature, the most rows that any value which is no edge can have had."""
 
     @classmethod
-    def of(cls, table: Table, groups: Array | None, seed: int) -> Self:
-        """From a sample of the rows, with at most one of each group."""
-        rng, most = np.random.default_rng(seed), np.clip(_CELLS // table.values.shape[1], *_ROWS)
-        rows = rng.choice(len(table), min(len(table), most * (1 if groups is None else 10)), False)
-        if groups is not None:
-            rows = rows[np.sort(np.unique(groups[rows], return_index=True)[1])[:most]]
-        choosing, counted = np.split(table.values[rows], [-(-len(rows) // _EDGE_PART)])
+    def of(cls, rows: Dataset, single: Bools, seed: int) -> Self:
+        """From as many of the rows as are independent, or a sample of those."""
+        rng, design = np.random.default_rng(seed), rows.design
+        most = np.clip(_CELLS // len(single), *_ROWS)
+        if design.cases is None and design.weights is None:
+            drawn = rng.choice(len(rows), min(len(rows), most), replace=False)
+        else:
+            order = np.argsort(
+                rng.permutation(design.row_cases.max() + 1)[design.row_cases], kind="stable"
+            )
+            drawn = design.resample(min(round(design.effective_rows()), most), order)
+        choosing, counted = np.split(rows.table.values[drawn], [-(-len(drawn) // _EDGE_PART)])
         ordered = np.array(choosing.T, np.float64, order="C")
         ordered.sort(axis=1)
-        edges = np.zeros((len(ordered), _EDGES))
+        edges, peaks = np.zeros((len(ordered), _EDGES)), np.zeros(len(ordered), np.int64)
         _choose_edges(ordered, edges)
-        return cls.empty(np.sort(edges, axis=1)).adding(counted)
+        for at, column in enumerate(rows.table.schema.features):
+            if column.kind == CATEGORY:
+                edges[at], peaks[at] = _commonest(column, choosing[:, at], counted[:, at])
+            elif single[at]:  # in the fewest digits, as they may be shown
+                edges[at] = _as_single(edges[at]).astype(str).astype(np.float64)
+        empty = cls.empty(np.sort(edges, axis=1), single)
+        return attrs.evolve(empty.adding(counted), peaks=peaks)
 
     @classmethod
-    def empty(cls, edges: Floats) -> Self:
+    def empty(cls, edges: Floats, single: Bools) -> Self:
         """No rows yet."""
-        none, sums = np.zeros(edges.shape, np.int64), np.zeros(len(edges))
-        return cls(edges=edges, below=none, at_most=none, gaps=none[:, 0], sums=sums, rows=0)
+        none = np.zeros(edges.shape, np.int64)
+        counts = {"below": none, "at_most": none, "gaps": none[:, 0], "peaks": none[:, 0]}
+        return cls(edges=edges, single=single, sums=np.zeros(len(edges)), rows=0, **counts)
 
     def adding(self, values: Array) -> Self:
         """With these rows counted too."""
         below, at_most, gaps, sums = map(np.copy, (self.below, self.at_most, self.gaps, self.sums))
-        cells = np.require(values, np.float64, ("C", "A", "W"))
-        _count(cells, self.edges, below, at_most, gaps, sums)
+        cells, edges = (
+            np.ascontiguousarray(np.where(single, _as_single(each), each), np.float64)
+            for single, each in ((self.single, values), (self.single[:, None], self.edges))
+        )
+        _count(cells, edges, below, at_most, gaps, sums)
         rows = self.rows + len(values)
         return attrs.evolve(self, below=below, at_most=at_most, gaps=gaps, sums=sums, rows=rows)
 
@@ -65,13 +87,38 @@ class Profile:
     def validate(self, n_features: int) -> None:
         counts = self.below, self.at_most
         require(all(each.shape == (n_features, _EDGES) for each in (self.edges, *counts)), "edges")
-        require(self.gaps.shape == self.sums.shape == (n_features,), "a count a column")
+        for each in self.single, self.gaps, self.sums, self.peaks:
+            require(each.shape == (n_features,), "an entry a column")
         require(
             np.isfinite(self.edges).all() and (self.edges[:, 1:] >= self.edges[:, :-1]).all(),
             "rising edges",
         )
-        for each in *counts, self.gaps:
+        for each in *counts, self.gaps, self.peaks:
             require(each.dtype == np.int64 and within(each, 0, self.rows + 1), "counts of rows")
+
+
+def _as_single(values: Array) -> Array:
+    largest = np.finfo(np.float32).max
+    return np.asarray(np.clip(values, -largest, largest), np.float32)
+
+
+def _commonest(column: Column, choosing: Floats, counted: Floats) -> tuple[Array, int]:
+    """A text feature's edges and its peak.
+
+    An edge would have been named by the rows that choose it alone, or the others would flatter it.
+    """
+    n_named = len(column.categories)
+    chosen, sizes = (
+        np.bincount(entries_of(cells, column, n_named), minlength=n_named + 1)[:-1]
+        for cells in (choosing, counted)
+    )
+    edges = np.argsort(-chosen, kind="stable")[:_EDGES]
+    if column.pooled:
+        edges = edges[chosen[edges] >= LEAST_HOLDERS]
+    peak = sizes[~np.isin(np.arange(n_named), edges)].max(
+        initial=column.pooled * (LEAST_HOLDERS - 1)
+    )
+    return np.resize(edges if edges.size else -1, _EDGES), min(int(peak), len(counted))
 
 
 @kernel()

@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covering_core.support.arrays import LARGEST, Floats
+from covering_core.support.arrays import LARGEST, Array, Bools, Floats
+
+_FAR = 1e4
+"""In spreads of a column's distinct values. Beside one so far, float32 could not part the rest."""
 
 
 class Summary(NamedTuple):
@@ -18,14 +21,17 @@ class Summary(NamedTuple):
 def summarise(sample: Floats) -> Summary:
     """The median, and the bulk: all but 1% at each end, and at least all but the extremes.
 
-    Where the bulk is a single value, it widens to everything but the two extremes.
+    Where the bulk is a single value, it widens to everything but the two extremes. A far value,
+    such as -999,999,999 for "unknown", does not count, however common it is.
     """
     ordered = np.array(sample.T, order="C")
     ordered.sort(axis=1)
-    last = ordered.shape[1] - 1 - np.isnan(ordered).sum(axis=1)
+    first, last = _near_places(ordered)
+    last -= first
 
     def at(ranks: Floats) -> Floats:
-        return np.nan_to_num(ordered[np.arange(len(ordered)), ranks.astype(np.intp)], nan=0.0)
+        places = first + ranks.astype(np.intp)
+        return np.asarray(np.nan_to_num(ordered[np.arange(len(ordered)), places], nan=0.0))
 
     trim = np.where(last >= 3, np.ceil(last / 100), 0)
     trim = np.where(at(trim) == at(last - trim), np.minimum(trim, 1), trim)
@@ -33,6 +39,28 @@ def summarise(sample: Floats) -> Summary:
     return Summary(
         np.where(lower == upper, lower, lower / 2 + upper / 2), at(trim), at(last - trim)
     )
+
+
+def _near_places(ordered: Floats) -> tuple[Array, Array]:
+    """In each sorted column, the places of the first and the last value that is not far."""
+    first = np.zeros(len(ordered), np.intp)
+    last = ordered.shape[1] - 1 - np.isnan(ordered).sum(axis=1)
+    for at, values in enumerate(ordered / 4):  # quartered, so that no difference overflows
+        distinct = np.append(values[:1], values[1:][values[1:] > values[:-1]])
+        if len(distinct) > 2:
+            low, middle, high = distinct[len(distinct) * np.arange(1, 4) // 4].tolist()
+            reach = _FAR * min(middle - low, high - middle)
+            first[at] = np.searchsorted(values, middle - reach)
+            last[at] = np.searchsorted(values, middle + reach, "right") - 1
+    return first, last
+
+
+def fits_float32(summary: Summary) -> Bools:
+    """The columns whose bulk float32 cuts finely enough, with every whole number in it."""
+    size = np.maximum(np.abs(summary.bulk_low), np.abs(summary.bulk_high))
+    half_span = summary.bulk_high / 2 - summary.bulk_low / 2
+    is_fine = (half_span == 0) | (half_span > np.maximum(size / _FAR, 1e-30))
+    return np.asarray(is_fine & (size < 2**24))
 
 
 def offset_and_scale(

@@ -1,5 +1,6 @@
 """Every decision of the typing step, which prediction then applies."""
 
+import math
 from functools import cached_property, lru_cache
 
 import attrs
@@ -23,7 +24,19 @@ class Column:
     day_first: bool | None = None
     """How training wrote dates such as 01/02/2024; None if it had none."""
     may_drift: bool = False
-    """Whether the user said that it must never make a row strange."""
+    """Whether it must never make a row strange: the user said so, or it advances with time."""
+    pooled: bool = False
+    """Whether the values that few training rows held are left unnamed, and so count as unseen."""
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether a gap is one of a text column's categories."""
+        return self.categories[:1] == (MISSING,)
+
+    @property
+    def greatest(self) -> float:
+        """The last value that means anything to a model. For text, it stands for all unnamed."""
+        return len(self.categories) if self.kind == CATEGORY else math.inf
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -76,7 +89,8 @@ class Schema:
         require(self.decimal in (".", ","), "a decimal mark")
         for column in self.columns:
             require(column.kind in KINDS, "known kinds of column")
-            require(bool(column.categories) == (column.kind == CATEGORY), "categories for text")
+            is_text = bool(column.categories) or column.pooled
+            require(is_text == (column.kind == CATEGORY), "categories for text")
             require(len(set(column.categories)) == len(column.categories), "distinct categories")
 
 

@@ -33,6 +33,16 @@ class RawTable:
     matrix: Array | None = None
     """All the columns at once, if they are one array of numbers: it need not be copied."""
 
+    def take(self, rows: Array) -> Self:
+        """The given rows."""
+        return attrs.evolve(
+            self,
+            column=lambda at: self.column(at).take(rows),
+            n_rows=len(rows),
+            place=lambda row: self.place(int(rows[row])),
+            matrix=None if self.matrix is None else self.matrix[rows],
+        )
+
 
 @attrs.frozen(eq=False)
 class Table:
@@ -60,6 +70,25 @@ class Table:
             values=self.values[rows],
             place=lambda row: place(int(np.arange(count)[rows][row])),
         )
+
+    def recoded(self, schema: Schema) -> Self:
+        """These rows by a schema that differs at most in the text values that it names."""
+        values, unseen = self.values, dict(self.unseen)
+        for at, (old, new) in enumerate(zip(self.schema.features, schema.features, strict=True)):
+            if old.categories != new.categories:
+                texts, known = [*old.categories, *unseen.get(at, ())], new.vocabulary.exact
+                unseen[at] = [text for text in texts if text not in known]
+                codes = known | {text: len(known) + n for n, text in enumerate(unseen[at])}
+                places = np.array([*map(codes.__getitem__, texts), np.nan])
+                values = (
+                    np.array(values, np.float64, order="F") if values is self.values else values
+                )
+                values[:, at] = places[np.nan_to_num(values[:, at], nan=-1).astype(np.intp)]
+        return attrs.evolve(self, values=values, schema=schema, unseen=unseen)
+
+    def as_known(self) -> Array:
+        """The values, with one position for all the texts that the schema lacks."""
+        return np.asarray(np.minimum(self.values, [each.greatest for each in self.schema.features]))
 
     def cell(self, row: int, feature: int) -> Any:
         """A cell as the user would write it: a number, text, an ISO date, or None for a gap."""

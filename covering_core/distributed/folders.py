@@ -30,13 +30,14 @@ from covering_core.files.labelled import (
     read_labelled,
     read_weights,
     target_column,
+    with_facts,
 )
 from covering_core.files.opening import open_source
 from covering_core.files.series import without_objects
 from covering_core.files.source import Batch, ReadOptions, Source
 from covering_core.model.fitted import Model
 from covering_core.parts.recipe import Recipe
-from covering_core.support.arrays import Array, Floats
+from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError, OptionError
 from covering_core.support.messages import no_notices, notice
 from covering_core.support.threads import Progress
@@ -101,7 +102,9 @@ class _Reader:
                 raw = source.raw_table(Batch(cells, places), numeric)
                 values = reader.read(raw, range(len(numeric))).values
                 cells = without_objects(cells.with_columns(map(pl.Series, numeric, values.T)))
-                yield Batch(cells, number * PIECE + places)
+                batch = Batch(cells, number * PIECE + places)
+                weights = read_weights(self.layout, batch, self.roles)
+                yield batch if weights is None else batch.take(np.flatnonzero(weights))
 
     def labels(self, chunk: Batch) -> tuple[list[Any], Array]:
         cells = polars_cells(chunk.cells[self.target])
@@ -126,8 +129,8 @@ class _Reader:
         raw = self.layout.raw_table(chunk, schema.names)
         return TableReader(schema, self.layout.conventions).read(raw, range(len(schema.names)))
 
-    def weights(self, chunk: Batch) -> Floats | None:
-        return read_weights(self.layout, chunk, self.roles)
+    def with_facts(self, chunk: Batch, target: Target) -> Target:
+        return with_facts(target, self.layout, chunk, self.roles)
 
     def codes(self, labels: list[Any], classes: Array) -> Array:
         return match_labels(labels, classes.tolist())

@@ -1,9 +1,9 @@
 """Fitting any cover on a table that no one process holds.
 
 A first pass counts the classes. Each later pass draws rows at random from every piece of the
-table, so its order does not matter: a sample for the encoding and the strategy, a few rows that
-are kept back to test the model, and the partitions on which covers grow. Every task is a pure
-function of the seed, so Dask can run a lost one again with the same result.
+table, so its order does not matter: a sample that types the columns, and the partitions on which
+covers grow. The first partition is fitted as a table on one machine is, and so gives the encoding
+and the held-out votes. Every task is a pure function of the seed, so Dask can run a lost one again.
 """
 
 import contextlib
@@ -18,28 +18,26 @@ import dask
 import distributed
 import numpy as np
 
+from covering_core.data.dataset import Dataset
 from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
 from covering_core.data.schema import Schema
 from covering_core.data.table import Table
-from covering_core.interfaces.rejection import LearnsOutOfFold
 from covering_core.interfaces.training import Context
 from covering_core.interfaces.voter import Member
 from covering_core.model.class_weights import ClassWeights
 from covering_core.model.fitted import Model, Origin
-from covering_core.model.fitting import assemble_model, rows_with_weight
+from covering_core.model.fitting import assemble_model, dataset_for
 from covering_core.model.growing import encoder_for, grow_members, training_data
-from covering_core.model.out_of_fold import HeldOut
+from covering_core.model.out_of_fold import HeldOut, held_out_votes
 from covering_core.parts.recipe import Recipe
-from covering_core.support.arrays import Array, Floats
+from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
 from covering_core.support.limits import MAX_CLASSES, available_memory, refuse_past
 from covering_core.support.threads import Progress, thread_count
 
 MAX_PARTITIONS, MAX_PARTITION_ROWS = 4, 2_500_000
 _SAMPLE_ROWS = 200_000
-_FOR_EXPECTATIONS, _FOR_A_STRATEGY = (0.02, 5000), (0.1, 25_000)
-"""The share and the most rows that are kept back: more for a strategy that learns from them."""
 _CLASS_ROWS = 50
 """Every draw aims for this many rows of each class, or a rare one would be outvoted."""
 
@@ -57,7 +55,7 @@ class Reader(Protocol):
         """The number of columns."""
 
     def chunks(self, piece: Any) -> Iterator[Any]:
-        """A piece's rows, in chunks that fit in memory."""
+        """A piece's rows that weigh anything, in chunks that fit in memory."""
 
     def labels(self, chunk: Any) -> tuple[list[Any], Array]:
         """The distinct labels as given, and each row's position among them."""
@@ -71,8 +69,8 @@ class Reader(Protocol):
 
     def features(self, chunk: Any, schema: Schema) -> Table: ...
 
-    def weights(self, chunk: Any) -> Floats | None:
-        """Each row's weight, if there are any."""
+    def with_facts(self, chunk: Any, target: Target) -> Target:
+        """With each row's weight, group and time, if there are any."""
 
     def codes(self, labels: list[Any], classes: Array) -> Array:
         """Each label's class; -1 for one that stands for a gap."""
@@ -84,7 +82,10 @@ class _Draw:
 
     start: float
     share: float
-    kept_back: bool = False
+
+    def chances(self, class_rows: Array) -> Array:
+        """Of a row of each of these classes."""
+        return np.clip(_CLASS_ROWS / np.maximum(class_rows, 1), self.share, 1)
 
 
 @attrs.frozen(eq=False)
@@ -93,8 +94,6 @@ class _Pieces:
     pieces: Sequence[Any]
     sizes: dict[Any, int]
     seed: int
-    back_share: float
-    """The share of the rows that is kept back."""
 
     def drawn(self, draws: list[_Draw]) -> list[Any]:
         """For each draw, a lazy chunk of its rows from all pieces. The table is read once."""
@@ -121,12 +120,11 @@ def _cut(plan: _Pieces, piece: Any, number: int, draws: list[_Draw]) -> list[Any
     parts: list[list[Any]] = [[] for _ in draws]
     for chunk in reader.chunks(piece):
         labels, positions = reader.labels(chunk)
-        least = (_CLASS_ROWS / np.array([plan.sizes.get(label, 1) for label in labels]))[positions]
-        places, others = rng.random((2, len(positions)))
-        kept_back = (others < plan.back_share) & (least < 1)
+        class_rows = np.array([plan.sizes.get(label, 1) for label in labels])
+        places = rng.random(len(positions))
         for part, draw in zip(parts, draws, strict=True):
-            chosen = ((places - draw.start) % 1 < np.maximum(draw.share, least)) & ~kept_back
-            part.append(reader.take(chunk, np.flatnonzero(kept_back if draw.kept_back else chosen)))
+            chosen = (places - draw.start) % 1 < draw.chances(class_rows)[positions]
+            part.append(reader.take(chunk, np.flatnonzero(chosen)))
     return [reader.join(part) for part in parts]
 
 
@@ -134,27 +132,41 @@ def _cut(plan: _Pieces, piece: Any, number: int, draws: list[_Draw]) -> list[Any
 class _Grower:
     reader: Reader
     recipe: Recipe
-    encoder: Encoder
+    schema: Schema
     classes: Array
+    class_rows: Array
     seed: int
 
-    def rows(self, chunk: Any) -> tuple[Table, Target]:
-        """A chunk's labelled rows, less any of no weight."""
+    def weighed(self, target: Target, draw: _Draw) -> Target:
+        """With weights that undo a draw's favour to rare classes, if the cover takes any."""
+        if not self.recipe.cover.takes_weights:
+            return target
+        undone = (draw.share / draw.chances(self.class_rows))[target.codes]
+        return attrs.evolve(
+            target, weights=undone * (1 if target.weights is None else target.weights)
+        )
+
+    def rows(self, chunk: Any, draw: _Draw) -> Dataset:
+        """A chunk's labelled rows."""
         labels, positions = self.reader.labels(chunk)
         codes = self.reader.codes(labels, self.classes)[positions].astype(np.int32)
         if (codes < 0).any():
             chunk, codes = self.reader.take(chunk, np.flatnonzero(codes >= 0)), codes[codes >= 0]
-        target = Target(
-            codes, self.classes, weights=self.reader.weights(chunk) if len(codes) else None
-        )
-        return rows_with_weight(
-            self.reader.features(chunk, self.encoder.schema), target, self.recipe
-        )
+        target = self.weighed(self.reader.with_facts(chunk, Target(codes, self.classes)), draw)
+        return dataset_for(self.recipe, self.reader.features(chunk, self.schema), target)
 
-    def grow(self, chunk: Any, number: int) -> tuple[Member, ...]:
+    def encoder(self, rows: Dataset) -> Encoder:
+        return encoder_for(self.recipe, rows)
+
+    def grow(
+        self, rows: Dataset, encoder: Encoder, number: int
+    ) -> tuple[tuple[Member, ...], HeldOut | None]:
+        """A partition's voters and, for the first, its held-out votes."""
         context = Context(np.random.default_rng([self.seed, number, 1]))
-        data = training_data(self.recipe, self.encoder, *self.rows(chunk), context)
-        return grow_members(self.recipe, data, context).members
+        data = training_data(self.recipe, encoder, rows, context)
+        grown = grow_members(self.recipe, data, context)
+        votes = None if number else held_out_votes(self.recipe, rows, data, grown, context)
+        return grown.members, votes
 
 
 def fit_on_cluster(
@@ -173,58 +185,65 @@ def fit_on_cluster(
     n_rows = sizes.total()
     if not n_rows:
         raise InputError("there are no rows to fit on")
-    share, most = (
-        _FOR_A_STRATEGY if isinstance(recipe.rejection, LearnsOutOfFold) else _FOR_EXPECTATIONS
-    )
-    source = _Pieces(reader, pieces, dict(sizes), seed, min(share, most / n_rows))
+    source = _Pieces(reader, pieces, dict(sizes), seed)
     progress(0.15)
     sample_rows = min(_SAMPLE_ROWS, _rows_that_fit(memory, reader.width, reader.width), n_rows / 2)
-    sample, kept_back = _compute(source.drawn([_Draw(0, sample_rows / n_rows), _Draw(0, 0, True)]))
-    table, target = reader.learn(sample, n_rows)
-    drawn, weights = np.bincount(target.codes), np.bincount(target.codes, target.weights)
-    table, target = rows_with_weight(table, target, recipe)
-    encoder = encoder_for(recipe, table, target)
+    draw = _Draw(0, sample_rows / n_rows)
+    table, target = reader.learn(_compute(source.drawn([draw]))[0], n_rows)
+    classes, codes = target.classes, reader.codes(list(sizes), target.classes)
+    class_rows = np.bincount(codes + 1, list(sizes.values()), len(classes) + 1)[1:].astype(np.int64)
+    totals = class_rows * np.bincount(target.codes, target.weights) / np.bincount(target.codes)
+    grower = _Grower(reader, recipe, table.schema, classes, class_rows, seed)
+    sample = dataset_for(recipe, table, grower.weighed(target, draw))
     progress(0.3)
-
-    grower = _Grower(reader, recipe, encoder, target.classes, seed)
-    unseen, truth = grower.rows(kept_back)
-    X, anomalies = encoder.encode_all(unseen)
-    codes = reader.codes(list(sizes), target.classes)
-    class_rows = np.bincount(codes + 1, list(sizes.values()), len(target.classes) + 1)[1:]
+    encoder, partitions, votes = _grow_partitions(
+        source, grower, grower.encoder(sample).width, lambda done: progress(0.3 + 0.7 * done)
+    )
+    sample = sample.recoded(encoder.schema)
     return assemble_model(
         recipe=recipe,
         encoder=encoder,
-        classes=target.classes,
-        origin=Origin(target.name, class_rows.astype(np.int64), seed),
-        class_weights=ClassWeights.of(
-            recipe.class_weight, target.classes, class_rows * weights / drawn
-        ),
-        sample=(table, target),
-        partitions=_grow_partitions(source, grower, lambda done: progress(0.3 + 0.7 * done)),
-        data=training_data(recipe, encoder, table, target, Context(np.random.default_rng(seed))),
-        held_out=lambda committee: HeldOut.of(X, committee.vote(X, anomalies), truth.codes),
+        classes=classes,
+        origin=Origin(target.name, class_rows, totals / totals.sum(), seed),
+        class_weights=ClassWeights.of(recipe.class_weight, classes, totals),
+        sample=sample,
+        partitions=partitions,
+        data=training_data(recipe, encoder, sample, Context(np.random.default_rng(seed))),
+        votes=votes,
     )
 
 
 def _grow_partitions(
-    source: _Pieces, grower: _Grower, progress: Progress
-) -> list[tuple[Member, ...]]:
+    source: _Pieces, grower: _Grower, n_encoded: int, progress: Progress
+) -> tuple[Encoder, list[tuple[Member, ...]], HeldOut]:
     (memory, n_workers), n_rows = _workers(), sum(source.sizes.values())
-    most_rows = _rows_that_fit(memory, source.reader.width, grower.encoder.width)
-    most_rows = min(most_rows, MAX_PARTITION_ROWS)
+    most_rows = min(_rows_that_fit(memory, source.reader.width, n_encoded), MAX_PARTITION_ROWS)
     count = min(max(math.ceil(n_rows / most_rows), 2), MAX_PARTITIONS)
     draws = [_Draw(number / count, min(1 / count, most_rows / n_rows)) for number in range(count)]
-    shared = delayed(grower, traverse=False)
-    grown: list[tuple[Member, ...]] = []
+    shared, encoder = delayed(grower, traverse=False), None
+    grown: list[tuple[tuple[Member, ...], HeldOut]] = []
     for first in range(0, count, n_workers):  # only as many at once as workers can hold
-        chunks = enumerate(source.drawn(draws[first : first + n_workers]), first)
-        grown += _compute([delayed(_Grower.grow)(shared, chunk, at) for at, chunk in chunks])
+        own = draws[first : first + n_workers]
+        pairs = zip(source.drawn(own), own, strict=True)
+        tables = [delayed(_Grower.rows)(shared, chunk, draw) for chunk, draw in pairs]
+        lazy = (
+            delayed(encoder, traverse=False)
+            if first
+            else delayed(_Grower.encoder)(shared, tables[0])
+        )
+        tasks = [
+            delayed(_Grower.grow)(shared, rows, lazy, at) for at, rows in enumerate(tables, first)
+        ]
+        encoder, *found = _compute([lazy, *tasks])
+        grown += found
         progress(len(grown) / count)
         # A worker must hold the whole model to predict, in several forms at once.
-        affordable = np.cumsum([len(cloudpickle.dumps(each)) for each in grown]) <= memory / 10
+        affordable = np.cumsum([len(cloudpickle.dumps(each)) for each, _ in grown]) <= memory / 10
         if not affordable.all():
-            return grown[: max(1, int(affordable.sum()))]
-    return grown
+            grown = grown[: max(1, int(affordable.sum()))]
+            break
+    assert encoder is not None
+    return encoder, [members for members, _ in grown], grown[0][1]
 
 
 def _compute(tasks: list[Any]) -> list[Any]:

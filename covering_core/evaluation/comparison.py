@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from covering_core.data.dataset import Dataset
 from covering_core.data.labels import Target
 from covering_core.data.planning import fit_encoder, hide_own_labels
 from covering_core.data.table import Table
@@ -89,15 +90,17 @@ def _yardstick(
     from sklearn.ensemble import RandomForestClassifier
 
     codes, parts, measured = [], [], []
+    weights = np.ones(len(table)) if target.weights is None else target.weights
     for train, test in folds:
-        known, labels = table.take(train), target.take(train)
-        encoder = fit_encoder(known, labels, "robust")
-        X, new = (encoder.encode_all(rows, threads).X for rows in (known, table.take(test)))
-        hide_own_labels(encoder, known, labels, X, np.random.default_rng(seed))
+        known = Dataset.of(table.take(train), target.take(train), threads)
+        encoder = fit_encoder(known, "robust")
+        known, later = known.recoded(encoder.schema), table.take(test).recoded(encoder.schema)
+        X, new = (encoder.encode_all(rows, threads).X for rows in (known.table, later))
+        hide_own_labels(encoder, known, X, np.random.default_rng(seed))
         X, new = X.clip(-1e30, 1e30), new.clip(-1e30, 1e30)  # it works in float32
         started = time.perf_counter()
         forest = RandomForestClassifier(n_jobs=threads, random_state=seed)
-        forest.fit(X, labels.codes, labels.weights)
+        forest.fit(X, known.design.y, known.design.weights)
         fitted = time.perf_counter()
         codes.append(forest.predict(new))
         nodes = sum(tree.tree_.node_count for tree in forest.estimators_)
@@ -105,8 +108,9 @@ def _yardstick(
         rows = scored_rows(len(test), len(target.classes))
         shares = np.zeros((len(test[rows]), len(target.classes)))
         shares[:, forest.classes_] = forest.predict_proba(new[rows])
-        parts.append(Scored(target.codes[test[rows]], shares))
-    truth, scored = np.concatenate([target.codes[test] for _, test in folds]), Scored.joined(parts)
+        parts.append(Scored(target.codes[test[rows]], shares, weights[test[rows]]))
+    tested, scored = np.concatenate([test for _, test in folds]), Scored.joined(parts)
+    quality = scores(target.codes[tested], np.concatenate(codes), weights[tested], scored)
     figures = dict(zip(_FIGURES, [None, *np.mean(measured, axis=0).tolist()], strict=True))
     names = {"cover": "random forest (yardstick)", "splitter": None, "rejection": None}
-    return names | scores(truth, np.concatenate(codes), scored) | figures | {"error": None}, scored
+    return names | quality | figures | {"error": None}, scored

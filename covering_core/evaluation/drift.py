@@ -1,22 +1,28 @@
 """Whether new rows are like the training rows, and which columns are not. It needs no labels."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 import attrs
 import numpy as np
 
+from covering_core.data.encoding import Encoder
 from covering_core.data.profile import Profile
-from covering_core.data.schema import CATEGORY, NUMBER, Column
+from covering_core.data.schema import CATEGORY, DATE, NUMBER, Column
 from covering_core.data.table import Table
-from covering_core.evaluation.shifts import chance_of, widest_gap
+from covering_core.evaluation.shifts import chance_of, chance_of_peak, widest_gap
 from covering_core.model.fitted import Model, Verdicts
 from covering_core.support.arrays import Array, Floats
 from covering_core.support.errors import InputError, OptionError
-from covering_core.support.messages import rounded
+from covering_core.support.messages import Message, Setting, listing, rounded
 
 _FALSE_ALARMS = 0.03
 """The most that the chance may be of naming any column, when none has moved."""
+_MOVED_ON = 0.2
+"""The share of a column's cells that must lie beyond all of training's, for that to be said."""
+_KEPT_TEXTS = 1000
+"""Of each text column's commonest values, so that a long stream of new ones takes no more room."""
 
 
 @attrs.frozen
@@ -30,6 +36,8 @@ class ColumnDrift:
     """The greatest difference in the share of rows that are in some range, or have some values."""
     note: str
     """That difference in words, in the column's own units."""
+    moved_on: bool = False
+    """Whether it shifted to values beyond all of training's, as a counter does."""
 
 
 @attrs.frozen(kw_only=True)
@@ -42,14 +50,27 @@ class Drift:
     columns: tuple[ColumnDrift, ...]
     """Most shifted first. Columns that may drift are left out."""
 
-    def __str__(self) -> str:
+    @property
+    def message(self) -> Message:
+        """The text, with any settings that it names."""
         moved = [f"  {each.name} {each.note}." for each in self.columns if each.shifted]
         count = f"{len(moved):,} of {len(self.columns):,} columns"
         heading = f"{count} moved:" if moved else "No column moved by more than chance."
         covered = round(self.coverage * self.rows)
-        return "\n".join(
-            [coverage_line(covered, self.rows, self.expected_coverage), heading, *moved]
+        lines = [coverage_line(covered, self.rows, self.expected_coverage), heading, *moved]
+        names = [each.name for each in self.columns if each.moved_on]
+        cure = (
+            f"\nBeyond all that training had: {listing(names, 8)}. If that is only time passing, "
+            "fit with ",
+            Setting("time"),
+            ", or name such columns in ",
+            Setting("may_drift"),
+            ".",
         )
+        return Message(("\n".join(lines), *cure * bool(names)))
+
+    def __str__(self) -> str:
+        return str(self.message)
 
     def to_json(self) -> dict[str, Any]:
         return attrs.asdict(self) | {"columns": list(map(attrs.asdict, self.columns))}
@@ -73,14 +94,24 @@ def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
     known, features = model.expectations.profile, model.encoder.schema.features
     if known is None:
         raise OptionError("this model was saved with no profile of its columns; fit it anew")
-    new, covered = Profile.empty(known.edges), 0
+    watched = [at for at, column in enumerate(features) if not column.may_drift]
+    new, covered = Profile.empty(known.edges, known.single), 0
+    beyond, texts = np.zeros((2, len(features))), {at: Counter[str]() for at in watched}
     for table, verdicts in decided:
         covered += int(verdicts.covered.sum())
         new = new.adding(table.values)
+        beyond += _beyond(table, model.encoder)
+        for at in watched:
+            if features[at].kind == CATEGORY:
+                texts[at] = _with_texts(texts[at], table, at, known.edges[at])
     if not new.rows:
         raise InputError("there are no rows to compare with training")
-    watched = [at for at, column in enumerate(features) if not column.may_drift]
-    columns = [_compare(features[at], at, (known, new), len(watched)) for at in watched]
+    columns = [_compare(features[at], at, (known, new), texts[at], len(watched)) for at in watched]
+    moved_on = beyond.max(axis=0) > _MOVED_ON * (new.rows - new.gaps)
+    columns = [
+        attrs.evolve(each, moved_on=each.shifted and bool(moved_on[at]))
+        for at, each in zip(watched, columns, strict=True)
+    ]
     return Drift(
         rows=new.rows,
         coverage=covered / new.rows,
@@ -89,7 +120,28 @@ def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
     )
 
 
-def _compare(column: Column, at: int, both: tuple[Profile, Profile], n_columns: int) -> ColumnDrift:
+def _beyond(table: Table, encoder: Encoder) -> Array:
+    """For each feature, the rows under training's range, and those over it or with a new text."""
+    margin = 1e-6 * np.maximum(np.abs(encoder.low), np.abs(encoder.high)) * encoder.single
+    values = table.as_known()
+    with np.errstate(over="ignore"):
+        sides = np.array([values < encoder.low - margin, values > encoder.high + margin])
+    return np.asarray(sides.sum(axis=1) * [each.kind != DATE for each in table.schema.features])
+
+
+def _with_texts(texts: Counter[str], table: Table, at: int, edges: Floats) -> Counter[str]:
+    """With the rows of each of a table's values that is no edge."""
+    cells = table.values[:, at]
+    codes, firsts, sizes = np.unique(cells, return_index=True, return_counts=True)
+    others = np.flatnonzero(~np.isin(codes, edges) & ~np.isnan(codes))
+    others = others[np.argsort(-sizes[others], kind="stable")[:_KEPT_TEXTS]]
+    found = Counter({table.cell(firsts[each], at): int(sizes[each]) for each in others})
+    return Counter(dict((texts + found).most_common(_KEPT_TEXTS)))
+
+
+def _compare(
+    column: Column, at: int, both: tuple[Profile, Profile], texts: Counter[str], n_columns: int
+) -> ColumnDrift:
     """Time passes, so a date is watched only for its gaps."""
     edges, counts = both[0].bins(at)[0], np.array([each.bins(at)[1] for each in both])
     if column.kind not in (NUMBER, CATEGORY):
@@ -97,9 +149,15 @@ def _compare(column: Column, at: int, both: tuple[Profile, Profile], n_columns: 
     elif column.kind == CATEGORY:
         counts = np.column_stack([counts[:, 1::2], counts[:, ::2].sum(axis=1)])
     gaps = np.array([each.gaps[at] for each in both])
-    shifted = chance_of(counts, gaps, ordered=column.kind == NUMBER) < _FALSE_ALARMS / n_columns
-    missing = gaps / np.maximum([each.rows for each in both], 1)
-    findings = [("is missing", missing)]
+    level, rows = _FALSE_ALARMS / n_columns, np.maximum([each.rows for each in both], 1)
+    shifted = chance_of(counts, gaps, ordered=column.kind == NUMBER) < level
+    findings = [("is missing", gaps / rows)]
+    for text, size in texts.most_common(1):
+        peaks = np.array([both[0].peaks[at], size])
+        if chance_of_peak(peaks, rows) < level:
+            old, new = peaks / rows
+            note = f"is {text} in {new:.1%} of rows, against at most {old:.1%} in training"
+            return ColumnDrift(column.name, True, float(new - old), note)
     if column.kind == CATEGORY:
         findings.append(_values_moved(column, edges, counts, both))
     elif column.kind == NUMBER and counts.any(axis=1).all():
@@ -123,8 +181,9 @@ def _values_moved(
     chosen = order[gains[order] >= gains.max() / 3] if gains.max() > 0 else order[:1]
     if -gains.min() > 1.01 * gains[chosen].sum():
         chosen = gains.argmin()[None]
-    names = [*(column.categories[int(code)] for code in edges), "a rare or new value"]
-    return f"is {' or '.join(names[at] for at in chosen)}", shares[:, chosen].sum(axis=1)
+    codes = np.append(edges, -1).astype(np.intp)[chosen].tolist()
+    names = (column.categories[code] if code >= 0 else "a rare or new value" for code in codes)
+    return f"is {' or '.join(names)}", shares[:, chosen].sum(axis=1)
 
 
 def _range_moved(edges: Floats, counts: Array) -> tuple[str, Floats]:

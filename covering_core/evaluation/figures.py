@@ -21,23 +21,31 @@ def pooled(trials: Sequence[Trial]) -> tuple[Array, Verdicts]:
 
 
 def report(trials: Sequence[Trial], classes: Sequence[Any]) -> dict[str, Any]:
-    """The figures of ``evaluate``. Shares are of all tested rows; None where there are none."""
+    """The figures of ``evaluate``. Shares are by weight, and None where there are no rows."""
     truth, verdicts = pooled(trials)
     right, status, n_classes = verdicts.codes == truth, verdicts.status, len(classes)
     cells = truth.astype(np.int64) * (n_classes + 1) + verdicts.codes % (n_classes + 1)
-    confusion = np.bincount(cells, minlength=n_classes * (n_classes + 1)).reshape(n_classes, -1)
-    by_fold = [float((trial.verdicts.codes == trial.truth).mean()) for trial in trials]
+    weights = np.concatenate([trial.weights for trial in trials])
+    confusion, weighed = (
+        np.bincount(cells, each, n_classes * (n_classes + 1)).reshape(n_classes, -1)
+        for each in (None, weights)
+    )
+    by_fold = [float(np.average(t.verdicts.codes == t.truth, weights=t.weights)) for t in trials]
+
+    def accuracy(rows: Array) -> float | None:
+        return mean_of(right[rows], weights[rows])
+
     return {
         "rows": len(truth),
         "folds": len(trials),
         "training_recall": mean_of([trial.training_recall for trial in trials]),
-        "coverage": mean_of(verdicts.covered),
-        "rejection_rate": mean_of(~verdicts.covered),
-        "rejected": mean_of(status == REJECTED),
-        **scores(truth, verdicts.codes, Scored.joined([trial.scored for trial in trials])),
-        "accuracy_covered": mean_of(right[status == COVERED]),
-        "accuracy_fallback": mean_of(right[status == FALLBACK]),
-        "accuracy_answered": mean_of(right[status != REJECTED]),
+        "coverage": mean_of(verdicts.covered, weights),
+        "rejection_rate": mean_of(~verdicts.covered, weights),
+        "rejected": mean_of(status == REJECTED, weights),
+        **scores(truth, verdicts.codes, weights, Scored.joined([t.scored for t in trials])),
+        "accuracy_covered": accuracy(status == COVERED),
+        "accuracy_fallback": accuracy(status == FALLBACK),
+        "accuracy_answered": accuracy(status != REJECTED),
         "accuracy_by_fold": by_fold,
         "accuracy_std": float(np.std(by_fold, ddof=1)) if len(trials) > 1 else None,
         "regions": mean_of([trial.regions for trial in trials]),
@@ -47,8 +55,8 @@ def report(trials: Sequence[Trial], classes: Sequence[Any]) -> dict[str, Any]:
             {
                 "class": label,
                 "rows": int(confusion[code].sum()),
-                "precision": _ratio(confusion[code, code], confusion[:, code].sum()),
-                "recall": _ratio(confusion[code, code], confusion[code].sum()),
+                "precision": _ratio(weighed[code, code], weighed[:, code].sum()),
+                "recall": _ratio(weighed[code, code], weighed[code].sum()),
             }
             for code, label in enumerate(classes)
         ],
@@ -94,5 +102,5 @@ def held_out_report(trials: Sequence[Trial], code: int) -> dict[str, Any]:
     }
 
 
-def _ratio(part: int, whole: int) -> float | None:
+def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None

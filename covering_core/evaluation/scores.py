@@ -15,6 +15,7 @@ class Scored(NamedTuple):
 
     truth: Array
     probabilities: Floats
+    weights: Floats
 
     @classmethod
     def joined(cls, parts: "list[Scored]") -> "Scored":
@@ -40,24 +41,27 @@ def scored_rows(n_rows: int, n_classes: int) -> Array | slice:
     return even_sample(n_rows, max(_FEWEST_ROWS, _CELLS // n_classes))
 
 
-def scores(truth: Array, codes: Array, scored: Scored) -> dict[str, float | None]:
+def scores(truth: Array, codes: Array, weights: Floats, scored: Scored) -> dict[str, float | None]:
     """A row with no label, whose code is -1, is wrong; its probabilities count like any other's."""
     from sklearn.metrics import average_precision_score, roc_auc_score
 
-    sizes, n_known = np.bincount(truth), scored.probabilities.shape[1]
-    recalls = np.bincount(truth, codes == truth)[sizes > 0] / sizes[sizes > 0]
+    sizes, n_known = np.bincount(truth, weights), scored.probabilities.shape[1]
+    recalls = np.bincount(truth, weights * (codes == truth))[sizes > 0] / sizes[sizes > 0]
     own = scored.probabilities[np.arange(len(scored.truth)), np.minimum(scored.truth, n_known - 1)]
     own = np.clip(own * (scored.truth < n_known), _LEAST_PROBABILITY, 1)
     areas = [
-        [measure(*scored.of_class(code)) for measure in (roc_auc_score, average_precision_score)]
+        [
+            measure(*scored.of_class(code), sample_weight=scored.weights)
+            for measure in (roc_auc_score, average_precision_score)
+        ]
         for code in scored.judged()
     ]
     roc_auc, pr_auc = np.mean(areas, axis=0).tolist() if areas else (None, None)
     return {
-        "accuracy": float(np.mean(codes == truth)),
+        "accuracy": float(np.average(codes == truth, weights=weights)),
         "balanced_accuracy": float(recalls.mean()),
-        "majority_accuracy": float(sizes.max() / len(truth)),
-        "log_loss": float(np.abs(np.log(own).mean())),
+        "majority_accuracy": float(sizes.max() / sizes.sum()),
+        "log_loss": float(np.abs(np.average(np.log(own), weights=scored.weights))),
         "roc_auc": roc_auc,
         "pr_auc": pr_auc,
     }

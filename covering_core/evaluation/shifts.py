@@ -7,6 +7,8 @@ from covering_core.support.arrays import Array
 
 _LEAST_EXPECTED, _LEAST_VARIED = 8, 30
 """The rows of the smaller sample that a bin needs for chi-squared, and a rank test off the mode."""
+_PEAK_ODDS = 100
+"""A peak takes so small a part of a column's false alarms that the other tests keep theirs."""
 
 
 def chance_of(counts: Array, gaps: Array, *, ordered: bool) -> float:
@@ -17,6 +19,15 @@ def chance_of(counts: Array, gaps: Array, *, ordered: bool) -> float:
     cells = cells[:, cells.any(axis=0)]
     chances = [_in_one_bin(cells), _in_all_bins(cells), *(_in_ranks(counts) if ordered else ())]
     return min(1.0, len(chances) * min(chances))
+
+
+def chance_of_peak(peaks: Array, rows: Array) -> float:
+    """A p-value for the second sample's commonest value, given the most that the first had of any.
+
+    It allows for as many values as could be that common.
+    """
+    chance = scipy.special.betainc(peaks[1], peaks[0] + 1, rows[1] / rows.sum())
+    return float(min(1.0, chance * rows.sum() / peaks.sum() * _PEAK_ODDS))
 
 
 def _in_one_bin(cells: Array) -> float:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from covering_core.data.dataset import Dataset
 from covering_core.data.labels import Target
 from covering_core.data.table import Table
 from covering_core.evaluation.folds import Fold
@@ -16,6 +17,7 @@ from covering_core.interfaces.tree import depths_of
 from covering_core.model.class_weights import choose
 from covering_core.model.fitted import REJECTED, Model, Verdicts
 from covering_core.model.fitting import fit_model
+from covering_core.model.out_of_fold import as_independent
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array, Bools, Floats, even_sample
 from covering_core.support.threads import Progress
@@ -24,7 +26,7 @@ _RECALL_ROWS = 5000
 
 
 class Candidates(NamedTuple):
-    """The scored rows, as an error budget would see them."""
+    """The scored rows as an error budget would see them: as many as they are worth."""
 
     confidence: Floats
     wrong: Bools
@@ -36,6 +38,7 @@ class Trial:
     """One model's verdicts on rows whose classes are known."""
 
     truth: Array
+    weights: Floats
     verdicts: Verdicts
     scored: Scored
     """For a rejected row, the probabilities are the vote's."""
@@ -60,9 +63,9 @@ def tree_size(model: Model) -> tuple[float | None, float | None]:
 
 
 def try_model(
-    model: Model, table: Table, truth: Array, threads: int, *, by_member: bool = False
+    model: Model, table: Table, target: Target, threads: int, *, by_member: bool = False
 ) -> Trial:
-    """Decide a table. A ``truth`` past the model's classes is one that it never saw."""
+    """Decide a table. A class past the model's is one that it never saw."""
     started = time.perf_counter()
     verdicts = model.decide(table, threads)
     seconds, votes = time.perf_counter() - started, None
@@ -73,11 +76,11 @@ def try_model(
         shares, answered = model.fall_back(block, np.arange(len(table)))
         fallback = np.where(answered, shares.argmax(axis=1), -1).astype(np.int8)
         votes = np.array([alone, np.where(alone < 0, fallback, alone)])
-    trial = trial_of(model, table, truth, verdicts, threads)
+    trial = trial_of(model, table, target, verdicts, threads)
     return attrs.evolve(trial, decide_seconds=seconds, member_votes=votes)
 
 
-def trial_of(model: Model, table: Table, truth: Array, verdicts: Verdicts, threads: int) -> Trial:
+def trial_of(model: Model, table: Table, target: Target, verdicts: Verdicts, threads: int) -> Trial:
     """The same, of a table that has been decided."""
     rows = scored_rows(len(table), len(model.classes))
     some, rejected = table.take(rows), np.flatnonzero(verdicts.status[rows] == REJECTED)
@@ -85,11 +88,16 @@ def trial_of(model: Model, table: Table, truth: Array, verdicts: Verdicts, threa
     shares[rejected] = model.votes(some.take(rejected), threads)
     labels = choose(shares, model.class_weights)
     confidence = shares[np.arange(len(shares)), labels]
+    weights = np.ones(len(table)) if target.weights is None else target.weights
+    wrong, covered = labels != target.codes[rows], verdicts.covered[rows]
+    design = Dataset.of(some, attrs.evolve(target.take(rows), times=None)).design
+    worth = as_independent(design, confidence * covered, wrong)
     return Trial(
-        truth,
+        target.codes,
+        weights,
         verdicts,
-        Scored(truth[rows], shares),
-        Candidates(confidence, labels != truth[rows], verdicts.covered[rows]),
+        Scored(target.codes[rows], shares, weights[rows]),
+        Candidates(confidence[worth], wrong[worth], covered[worth]),
         *tree_size(model),
         len(model.committee.members),
     )
@@ -120,14 +128,17 @@ def cross_validate(
             lambda done: progress((len(trials) + done) / len(folds)),
         )
         seconds = time.perf_counter() - started
-        recalled = None
+        recalled, schema = None, model.encoder.schema
         if recall:
             seen = train[even_sample(len(train), _RECALL_ROWS)]
             codes = np.append(np.arange(len(target.classes)), -1)
-            recalled = mean_of(
-                model.predict(table.take(seen), codes, threads) == target.codes[seen]
+            found, known = (
+                model.predict(table.take(seen).recoded(schema), codes, threads),
+                target.take(seen),
             )
-        trial = try_model(model, table.take(test), target.codes[test], threads, by_member=by_member)
+            recalled = mean_of(found == known.codes, known.weights)
+        new = table.take(test).recoded(schema)
+        trial = try_model(model, new, target.take(test), threads, by_member=by_member)
         trials.append(attrs.evolve(trial, training_recall=recalled, fit_seconds=seconds))
     return trials
 
@@ -136,15 +147,20 @@ def combined_coverage(
     table: Table, target: Target, recipe: Recipe, seed: int, threads: int, progress: Progress
 ) -> float | None:
     """The share of new rows that all views together cover, by a trial fit without an eighth."""
-    rng, groups = np.random.default_rng(seed), target.groups
-    places = rng.permutation(len(table))
-    places = places if groups is None else places[groups]
-    kept_back = places < np.sort(places)[min(len(table) // 8, 5000)]
+    design = Dataset.of(table, target, threads).design
+    kept_back = design.folds(max(8, len(table) // 5000), np.random.default_rng(seed)) == 0
     test, train = np.flatnonzero(kept_back), np.flatnonzero(~kept_back)
+    if not train.size:
+        return None
     trial = fit_model(table.take(train), target.take(train), recipe, seed, threads, progress)
-    return mean_of(trial.decide(table.take(test), threads).covered)
+    verdicts = trial.decide(table.take(test).recoded(trial.encoder.schema), threads)
+    return mean_of(verdicts.covered, design.row_weights[test])
 
 
-def mean_of(values: Floats | Array | Sequence[float | None]) -> float | None:
+def mean_of(
+    values: Floats | Array | Sequence[float | None], weights: Floats | None = None
+) -> float | None:
     """None where there are no values, or they are unknown."""
-    return float(np.mean(np.asarray(values))) if len(values) and values[0] is not None else None
+    if not len(values) or values[0] is None:
+        return None
+    return float(np.average(np.asarray(values), weights=weights))

@@ -58,10 +58,11 @@ def smallest_change(model: Model, row: Table, code: int, shares: Floats) -> Chan
 
 def _moves(profile: Profile, row: Table, feature: int) -> _Moves:
     values, counts = profile.bins(feature)
-    if not (values.any() or counts[1]):  # the edges of a column that was empty in their sample
+    is_text = row.schema.features[feature].kind == CATEGORY
+    if values[0] < 0 if is_text else not (values.any() or counts[1]):  # no value made an edge
         values = values[:0]
     own, sizes = float(row.values[0, feature]), np.full(len(values), _OTHER_KIND)
-    if values.size and not np.isnan(own) and row.schema.features[feature].kind != CATEGORY:
+    if values.size and not np.isnan(own) and not is_text:
         ranks = (np.cumsum(counts) - counts / 2)[1::2] / max(counts.sum(), 1)
         ranks += np.arange(len(values)) / 1000  # so that a nearer value always comes first
         sizes = np.abs(ranks - np.interp(own, values, ranks))

@@ -50,7 +50,7 @@ def _among(condition: Condition, column: Column, quoted: str, unseen: str | None
     values, excluded = [column.categories[at] for at in condition.values], condition.excluded
     if excluded and not values:
         return Clause("", "")
-    if excluded and len(column.categories) <= len(values) + _MOST_LISTED:
+    if excluded and not column.pooled and len(column.categories) <= len(values) + _MOST_LISTED:
         others = [each for each in column.categories if each not in (MISSING, *values)]
         values, excluded = others + ([] if unseen is None else [unseen]), False
     if not values:

@@ -46,17 +46,19 @@ def departures(model: Model, table: Table, most: int | None = None) -> list[tupl
             encoder.starts[feature],
         )
         if unknown[row, feature]:
-            note = "is missing, and never was" if cell is None else f"= {cell} was never seen"
+            seen = "never, or hardly ever," if encoder.schema.features[feature].pooled else "never"
+            note = "is missing, and never was" if cell is None else f"= {cell} was {seen} seen"
             return Departure(name, cell, None, f"{name} {note} in training")
         column = int(start + gaps[row, start : encoder.starts[feature + 1]].argmax())
         return _departure(model, cell, column, X[row, column], points[row, column])
 
+    is_blank = np.asarray(np.isnan(table.values).all(axis=1) & encoder.anomalous_blank)
     ranked = np.argsort(-farthest, axis=1, kind="stable")[:, :most].tolist()
     return [
         (Departure("", None, None, "every feature is missing"),)
         if is_empty
         else tuple(departure(row, feature) for feature in ranked[row] if farthest[row, feature] > 0)
-        for row, is_empty in enumerate(np.asarray(np.isnan(table.values).all(axis=1)))
+        for row, is_empty in enumerate(is_blank)
     ]
 
 

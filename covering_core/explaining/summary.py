@@ -41,7 +41,7 @@ def _rule(model: Model, digest: Digest, number: int, row: Table | None = None) -
     for condition in digest.rules[number]:
         at = condition.feature
         column, value = model.encoder.schema.features[at], row.values[0, at] if row else 0
-        is_unseen = row is not None and column.categories and value >= len(column.categories)
+        is_unseen = value >= column.greatest
         has_gaps = bool(digest.has_gaps[at] or np.isnan(value))
         unseen = row.cell(0, at) if row and is_unseen else None
         clauses.append(clause(condition, column, has_gaps=has_gaps, unseen=unseen))

@@ -9,11 +9,11 @@ from typing import Self
 import attrs
 import numpy as np
 
-from covering_core.data.class_rates import class_sets
 from covering_core.data.dates import DAY, EARLIEST, LATEST, date_text
 from covering_core.data.encoding import Encoder
 from covering_core.data.schema import CATEGORY, MISSING
 from covering_core.data.table import Table
+from covering_core.data.target_encoding import class_sets
 from covering_core.interfaces.shapes import Bounds, Shape, Spans
 from covering_core.interfaces.training import Role
 from covering_core.model.fitted import Model

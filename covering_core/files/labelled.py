@@ -8,13 +8,18 @@ import numpy as np
 from covering_core.data.inference import Hints, type_table
 from covering_core.data.labels import Target, read_labels
 from covering_core.data.polars_cells import polars_cells
-from covering_core.data.row_facts import checked_weights, group_codes
+from covering_core.data.row_facts import (
+    checked_weights,
+    group_codes,
+    measurements,
+    rows_with_weight,
+)
 from covering_core.data.schema import CATEGORY, DATE, NUMBER
 from covering_core.data.table import Table
 from covering_core.files.source import Batch, Source
 from covering_core.support.arrays import Array, Bools, Floats
 from covering_core.support.errors import InputError
-from covering_core.support.messages import Setting, listing, no_notices, notice
+from covering_core.support.messages import Setting, listing, notice
 
 
 @attrs.frozen
@@ -29,7 +34,7 @@ class Roles:
     weight: str | None = None
     group: str | None = None
     time: str | None = None
-    """What orders the rows for an evaluation. Unlike the two above, it can be a feature too."""
+    """Unlike the two above, it is a feature too."""
     identifiers: Mapping[str, str] = attrs.Factory(dict)
     """Columns already seen to be identifiers, and why."""
 
@@ -43,7 +48,6 @@ class Labelled:
     file_columns: tuple[str, ...]
     skipped_rows: Array
     """The file's rows, from 0, that had no label."""
-    times: Array | None = None
 
 
 def target_column(source: Source, roles: Roles) -> str:
@@ -96,6 +100,10 @@ def read_labelled(source: Source, roles: Roles) -> Labelled:
         cells, name, verbatim=name in hints.categorical, typed=source.typed
     )
     batch = labelled_rows(source, batch, name, labelled)
+    weights = read_weights(source, batch, roles)
+    if weights is not None and len(kept := rows_with_weight(weights)) < len(weights):
+        batch, target = batch.take(kept), target.take(kept).without_empty_classes()
+    target = with_facts(target, source, batch, roles)
     typed = type_table(source.raw_table(batch, names), hints)
     for ignored in dict.fromkeys(map(source.column, roles.ignore)):
         notice(f"Left out column {ignored!r}: it was named in ", Setting("ignore"), ".")
@@ -103,36 +111,28 @@ def read_labelled(source: Source, roles: Roles) -> Labelled:
         notice(*message.pieces)
     notice(_account(typed.table))
     notice(f"Target {name!r} has {len(target.classes):,} classes: {listing(target.classes, 12)}.")
-    n_rows, place = len(typed.table), typed.table.place
-    target = attrs.evolve(target, weights=read_weights(source, batch, roles))
+    return Labelled(typed.table, target, source.names, np.flatnonzero(~labelled))
+
+
+def with_facts(target: Target, source: Source, batch: Batch, roles: Roles) -> Target:
+    """With each row's weight, group and time, where columns give them."""
+    groups = times = None
     if roles.group:
-        groups = polars_cells(source.series(batch, source.column(roles.group)))
-        target = attrs.evolve(target, groups=group_codes(groups, n_rows, place))
-    times = _measurements(source, batch, roles.time, "time", (NUMBER, DATE)) if roles.time else None
-    return Labelled(typed.table, target, source.names, np.flatnonzero(~labelled), times)
+        raw = source.raw_table(batch, [source.column(roles.group)])
+        groups = group_codes(raw.column(0), raw.n_rows, raw.place)
+    if roles.time:
+        raw = source.raw_table(batch, [source.column(roles.time)])
+        times = measurements(raw, "time", source.conventions)
+    weights = read_weights(source, batch, roles)
+    return attrs.evolve(target, weights=weights, groups=groups, times=times)
 
 
 def read_weights(source: Source, batch: Batch, roles: Roles) -> Floats | None:
     """Each row's weight, if a column gives them."""
-    if not roles.weight:
+    if not (roles.weight and len(batch.places)):
         return None
-    weights = _measurements(source, batch, roles.weight, "weight", (NUMBER,))
-    return checked_weights(weights, len(weights), lambda row: source.where(int(batch.places[row])))
-
-
-def _measurements(
-    source: Source, batch: Batch, given: str, role: str, kinds: tuple[str, ...]
-) -> Array:
-    """A column that must be of these kinds, and have no gap."""
-    name, hints = source.column(given), Hints(keep_identifiers=True, conventions=source.conventions)
-    with no_notices():
-        table = type_table(source.raw_table(batch, [name]), hints).table
-    if table.schema.features[0].kind not in kinds:
-        wanted = " or ".join(f"{kind}s" for kind in kinds)
-        raise InputError(Setting(role), f" takes a column of {wanted}, which {name!r} is not")
-    if (gaps := np.flatnonzero(np.isnan(table.values[:, 0]))).size:
-        raise InputError(f"{table.place(int(gaps[0]))} has no {role} in {name!r}; fill it in")
-    return np.asarray(table.values[:, 0])
+    raw = source.raw_table(batch, [source.column(roles.weight)])
+    return checked_weights(measurements(raw, "weight", source.conventions), raw.n_rows, raw.place)
 
 
 def labelled_rows(source: Source, batch: Batch, target: str, labelled: Bools) -> Batch:

@@ -2,16 +2,15 @@
 
 import enum
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Self
 
 import attrs
 import numpy as np
 
+from covering_core.interfaces.design import Design
 from covering_core.support.arrays import Array, Bools, Floats, Ints
 from covering_core.support.threads import Item, Progress, Result, run_each
-
-_EVEN_BY_CHANCE = 50_000
-"""Among more rows, random folds are even enough, and a shuffle would be slow."""
 
 
 class Role(enum.IntEnum):
@@ -52,11 +51,16 @@ class TrainingData:
     roles: Ints
     """Each encoded column's ``Role``."""
     weights: Floats | None = None
-    """Each row's weight, none negative; only for a cover that ``takes_weights``."""
+    """Each row's weight, all positive; only for a cover that ``takes_weights``."""
     groups: Ints | None = None
-    """Each row's group, from 0. A group's rows must stay on one side of every split."""
+    """Each row's ``Design.blocks``. A group's rows must stay on one side of every split."""
     may_drift: Bools = attrs.field()
     """Which encoded columns must never make a row strange."""
+
+    cases: Ints | None = None
+    """Each row's ``Design.cases``."""
+    anomalous: Bools | None = None
+    """The rows that the core would leave uncovered if they were new. A coverage counts them."""
 
     @may_drift.default
     def _none_drifts(self) -> Bools:
@@ -77,25 +81,22 @@ class TrainingData:
         """The number of input columns."""
         return len(np.unique(self.sources))
 
+    @cached_property
+    def design(self) -> Design:
+        """What each row weighs, and which rows hang together."""
+        return Design(y=self.y, weights=self.weights, cases=self.cases, blocks=self.groups)
+
     def folds(self, count: int, rng: np.random.Generator) -> Array:
-        """A random fold for each row. Each class, or else the groups, are spread evenly."""
-        if self.groups is not None:
-            numbers = np.unique(self.groups, return_inverse=True)[1]
-            return np.asarray(rng.permutation(numbers.max() + 1) % count, np.int8).take(numbers)
-        if len(self.y) > _EVEN_BY_CHANCE:
-            return rng.integers(0, count, len(self.y), np.int8)
-        order = rng.permutation(len(self.y))
-        labels = self.y[order].astype(np.int16)  # which numpy sorts in one pass
-        folds = np.empty(len(order), np.int8)
-        folds[order[np.argsort(labels, kind="stable")]] = np.arange(len(order)) % count
-        return folds
+        """A random fold for each row, by the design."""
+        return self.design.folds(count, rng)
 
     def with_rows(self, rows: Array) -> Self:
         """These rows alone."""
-        weights = None if self.weights is None else self.weights[rows]
-        groups = None if self.groups is None else self.groups[rows]
-        X = self.X.take(rows, axis=0)
-        return attrs.evolve(self, X=X, y=self.y.take(rows), weights=weights, groups=groups)
+        by_row = {
+            n: getattr(self, n) for n in ("X", "y", "weights", "groups", "cases", "anomalous")
+        }
+        taken = {name: each.take(rows, axis=0) for name, each in by_row.items() if each is not None}
+        return attrs.evolve(self, **taken)
 
     def with_columns(self, columns: Array) -> Self:
         """These encoded columns alone."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from covering_core.data.labels import Target
-from covering_core.data.table import Table
+from covering_core.data.dataset import Dataset
 from covering_core.interfaces.capabilities import HasImportances
+from covering_core.model.background import background_rows
 from covering_core.model.class_weights import choose
 from covering_core.model.conditions import Conditions, Digest
 from covering_core.model.fitted import Model
@@ -13,22 +13,20 @@ from covering_core.parts.contracts import call, checked
 from covering_core.support.arrays import Array, Floats, even_sample
 
 _COUNTED_ROWS, _SHAPING_ROWS, _ASKED_ROWS = 100_000, 6000, 2000
-_RULE_FEATURES, _FEW_ROWS = 16, 600
+_RULE_FEATURES, _FEW_ROWS, _PARTS = 16, 600, 100
 _ROWS_A_RULE, _RULES, _MOST_RULES = 700, (6, 16), 100
 """Few and large rules, so that their precision can be measured; more among many classes."""
 MOST_PLAYERS = 256
 """The most features that are credited, since a walk costs the square of their number."""
 _WALK_STEPS, _WALKS = 5000, (16, 256)
-_POOL_ROWS, _DONORS, _NEARNESS_COLUMNS = 768, 10, 32
+_NEARNESS_FEATURES = 32
 
 
-def digest_of(model: Model, table: Table, target: Target, threads: int) -> Digest:
+def digest_of(model: Model, rows: Dataset, threads: int) -> Digest:
     """Rules that are shaped on a third of the rows and tested on the rest, and a background."""
     rng, n_classes = np.random.default_rng([model.origin.seed, 1]), len(model.classes)
-    counted = np.arange(len(table))[even_sample(len(table), _COUNTED_ROWS)]
-    y, luck = target.codes[counted], rng.random(len(counted))
-    if target.groups is not None:
-        luck = rng.random(target.groups.max() + 1)[target.groups[counted]]
+    table, counted = rows.table, np.arange(len(rows))[rows.design.sample(_COUNTED_ROWS)]
+    y, luck = rows.design.y[counted], rows.design.take(counted).folds(_PARTS, rng)
     share = min(1 / 3 if len(y) > _FEW_ROWS else 2 / 3, _SHAPING_ROWS / len(y))
     shaping = luck <= np.quantile(luck, share, method="lower")
     features = leading_features(model, _RULE_FEATURES, 3 * _RULE_FEATURES).tolist()
@@ -52,6 +50,8 @@ def digest_of(model: Model, table: Table, target: Target, threads: int) -> Diges
 
     has_gaps = np.zeros(table.values.shape[1], bool)
     has_gaps[features] = [np.isnan(cells[at]).any() for at in features]
+    n_walks = int(np.clip(_WALK_STEPS // min(len(has_gaps), MOST_PLAYERS), *_WALKS))
+    leading = leading_features(model, _NEARNESS_FEATURES, _NEARNESS_FEATURES)
     return Digest(
         rules=tuple(rules),
         labels=labels,
@@ -59,7 +59,7 @@ def digest_of(model: Model, table: Table, target: Target, threads: int) -> Diges
         tested=tally(places[~shaping], y[~shaping]),
         asked=tally(places[asked], answers),
         has_gaps=has_gaps,
-        background=_background(model, table, target, rng),
+        background=background_rows(rows, model.encoder, leading, n_walks, rng),
     )
 
 
@@ -103,27 +103,3 @@ def _labels(counts: Array, model: Model) -> Array:
         if code not in labels and density.max() > 1.5 * overall[code]:
             labels[density.argmax()] = code
     return labels
-
-
-def _background(model: Model, table: Table, target: Target, rng: np.random.Generator) -> Floats:
-    """Each takes its cells from several rows that are alike, so that they still go together."""
-    n_features = table.values.shape[1]
-    count = int(np.clip(_WALK_STEPS // min(n_features, MOST_PLAYERS), *_WALKS))
-    rows = rng.choice(len(table), min(len(table), _POOL_ROWS), replace=False)
-    rows = rows[np.argsort(target.codes[rows], kind="stable")]
-    pool, y = table.take(rows), target.codes[rows]
-    features = leading_features(model, _NEARNESS_COLUMNS, _NEARNESS_COLUMNS)
-    columns = np.flatnonzero(np.isin(model.encoder.sources, features))[: 2 * _NEARNESS_COLUMNS]
-    points = model.encoder.encode_all(pool).X[:, columns].clip(-1e100, 1e100)
-    low, high = np.sort(points, axis=0)[[len(rows) // 100, -1 - len(rows) // 100]]
-    points = points.clip(low, high)
-    # Small whole numbers multiply exactly, so that no library's order of adding changes the file.
-    points = np.rint(255 * (points - low) / np.where(high > low, high - low, 1)).astype(np.float32)
-    anchors = len(points) * (2 * np.arange(count) + 1) // (2 * count)
-    distances = (points**2).sum(axis=1) - 2 * np.einsum("ac,pc->ap", points[anchors], points)
-    keys = distances.astype(np.int64) * len(points) + np.arange(len(points))
-    keys += (y[anchors, None] != y) * 2**40  # a donor of another class is a last resort
-    near = np.sort(keys, axis=1)[:, :_DONORS] % len(points)
-    turns = np.argsort(rng.random(near.shape), axis=1)[:, np.arange(n_features) % near.shape[1]]
-    donors = np.take_along_axis(near, turns, axis=1)
-    return np.ascontiguousarray(pool.values[donors, np.arange(n_features)], np.float64)

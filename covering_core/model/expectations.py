@@ -53,6 +53,6 @@ def true_shares(probabilities: Floats, y: Array) -> Array:
 
 def fingerprint(table: Table) -> str:
     """A digest of a table's size and of many rows together, from which no one row can be told."""
-    sample = table.values[even_sample(len(table), 1000), :32].astype(np.float64)
+    sample = table.take(even_sample(len(table), 1000)).as_known()[:, :32].astype(np.float64)
     cells = np.sort(np.where(np.isnan(sample), np.inf, sample + 0.0), axis=0)
     return hashlib.sha256(str(len(table)).encode() + cells.tobytes()).hexdigest()

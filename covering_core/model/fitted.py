@@ -32,6 +32,8 @@ class Origin:
     target: str | None
     class_rows: Array
     """The number of training rows of each class."""
+    prior: Floats
+    """Each class's share of their weight."""
     seed: int
     file_columns: tuple[str, ...] = ()
     """All columns of the training file, by which a later file with no header is read."""
@@ -45,6 +47,7 @@ class Origin:
         rows = self.class_rows
         require(rows.shape == (n_classes,) and rows.dtype.kind == "i", "a row count a class")
         require(within(rows, 0, 2**48) and rows.any(), "some training rows")
+        require(self.prior.shape == rows.shape and within(self.prior, 0, 1.001), "a prior")
         skipped = self.skipped_rows
         require(skipped.ndim == 1 and skipped.dtype.kind == "i", "numbers of skipped rows")
 
@@ -91,11 +94,6 @@ class Model:
         """What the strategy expects of new rows, if it says."""
         strategy = self.recipe.rejection
         return call(strategy, strategy.outlook, self.rejection_state)
-
-    @cached_property
-    def prior(self) -> Floats:
-        """The share of each class in training."""
-        return np.asarray(self.origin.class_rows / self.origin.class_rows.sum())
 
     @property
     def is_ensemble(self) -> bool:
@@ -214,7 +212,7 @@ class Model:
             reviewed = call(strategy, strategy.review, rows, self.rejection_state)
             weights, answered = self._shares("review", reviewed, len(covered))
             status[~answered] = REJECTED
-            weights[status == REJECTED] = self.prior
+            weights[status == REJECTED] = self.origin.prior
         return weights, status, covered, novelty
 
     def fall_back(self, block: Encoded, rows: Array) -> tuple[Floats, Bools]:
@@ -233,7 +231,7 @@ class Model:
             raise broken(strategy, f"{method} abstained, although can_abstain is false")
         # Shares are left alone: dividing by a rounded 1 could make or break a tie.
         shares = weights / np.where(answered & (np.abs(sums - 1) > 1e-9), sums, 1.0)[:, None]
-        shares[~answered] = self.prior
+        shares[~answered] = self.origin.prior
         return shares, answered
 
     def _chosen(self, weights: Floats, status: Array) -> Array:

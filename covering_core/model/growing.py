@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covering_core.data.anomalies import anomalous_if_new
+from covering_core.data.dataset import Dataset
 from covering_core.data.encoding import Encoder
-from covering_core.data.labels import Target
 from covering_core.data.planning import fit_encoder, hide_own_labels
-from covering_core.data.table import Table
 from covering_core.interfaces.capabilities import OutOfFold, VotesOutOfFold
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.rejection import LearnsOutOfFold
@@ -37,78 +37,70 @@ class Grown(NamedTuple):
     """The cover's own, if it has such votes and there is no splitter."""
 
 
-def grow_on_table(
-    recipe: Recipe, table: Table, target: Target, context: Context
-) -> tuple[Encoder, TrainingData, Grown]:
-    """Learn a table's encoding, and grow on the encoded rows."""
-    encoder = encoder_for(recipe, table, target, context.threads)
-    data = training_data(recipe, encoder, table, target, context)
-    return encoder, data, grow_members(recipe, data, context)
+def votes_wanted(recipe: Recipe) -> int:
+    """How many out-of-fold votes are enough."""
+    return MANY_VOTES if isinstance(recipe.rejection, LearnsOutOfFold) else FEW_VOTES
 
 
-def _holds_its_rows(recipe: Recipe) -> bool:
+def holds_its_rows(recipe: Recipe) -> bool:
     """Whether the cover's regions must hold the training rows just as they are later encoded."""
     return issubclass(recipe.cover.state_class(), CoverTree)
 
 
-def encoder_for(recipe: Recipe, table: Table, target: Target, threads: int = 1) -> Encoder:
-    """A table's encoder. For a tree of regions, it merges no rows that differ in their labels."""
-    for_regions = _holds_its_rows(recipe)
+def encoder_for(recipe: Recipe, rows: Dataset, threads: int = 1) -> Encoder:
+    """The rows' encoder. For a tree of regions, it merges no rows that differ in their labels."""
+    table, y, for_regions = rows.table, rows.design.y, holds_its_rows(recipe)
     if for_regions and (drifting := [c.name for c in table.schema.features if c.may_drift]):
         raise OptionError(
             f"the cover {recipe.cover.name!r} fences rows in every column, so it cannot heed ",
             Setting("may_drift"),
             f"; leave {drifting[0]!r} out instead",
         )
-    calibrated = recipe.cover.target_coverage is not None
+    coverage = recipe.cover.target_coverage
     fit = functools.partial(
-        fit_encoder,
-        table,
-        target,
-        recipe.scaling,
-        threads,
-        for_regions=for_regions,
-        calibrated=calibrated,
+        fit_encoder, rows, recipe.scaling, threads, for_regions=for_regions, coverage=coverage
     )
     encoder = fit()
     if not (for_regions and np.isin(encoder.roles, LOOKED_UP).any()):
         return encoder
-    copies = first_copies(encoder.encode_all(table, threads).X)
-    torn = np.flatnonzero(np.isin(copies, copies[target.codes != target.codes[copies]]))
+    copies = first_copies(encoder.encode_all(table.recoded(encoder.schema), threads).X)
+    torn = np.flatnonzero(np.isin(copies, copies[y != y[copies]]))
     if np.array_equal(table.values[torn], table.values[copies[torn]], equal_nan=True):
         return encoder
     return fit(part_values=True)
 
 
 def training_data(
-    recipe: Recipe, encoder: Encoder, table: Table, target: Target, context: Context
+    recipe: Recipe, encoder: Encoder, rows: Dataset, context: Context
 ) -> TrainingData:
-    """Encode a table for the parts, if there is room for it and for their working copies."""
+    """Encode rows for the parts, if there is room for them and for their working copies."""
     require_memory(
-        len(table) * (16 * encoder.width + 32),
-        f"fitting {len(table):,} rows of {encoder.width:,} encoded columns",
+        len(rows) * (16 * encoder.width + 32),
+        f"fitting {len(rows):,} rows of {encoder.width:,} encoded columns",
         "use fewer rows or columns, or fit with Dask",
     )
-    X = encoder.encode_all(table, context.threads).X
-    if not _holds_its_rows(recipe):
-        hide_own_labels(encoder, table, target, X, context.rng)
+    rows, design = rows.recoded(encoder.schema), rows.design
+    X, anomalies = encoder.encode_all(rows.table, context.threads)
+    if not holds_its_rows(recipe):
+        hide_own_labels(encoder, rows, X, context.rng)
     return TrainingData(
         X,
-        target.codes,
-        len(target.classes),
+        design.y,
+        len(rows.classes),
         encoder.sources,
         encoder.roles,
-        weights=target.weights,
-        groups=target.groups,
+        weights=design.weights,
+        groups=design.blocks,
         may_drift=np.array([c.may_drift for c in encoder.schema.features])[encoder.sources],
+        cases=design.cases,
+        anomalous=(anomalies > 0) | anomalous_if_new(encoder, rows),
     )
 
 
 def grow_members(recipe: Recipe, data: TrainingData, context: Context) -> Grown:
     """Grow a voter on each view."""
     views = _views(recipe.splitter, data, context) if recipe.splitter else [View()]
-    wanted = MANY_VOTES if isinstance(recipe.rejection, LearnsOutOfFold) else FEW_VOTES
-    n_votes = 0 if recipe.splitter else wanted
+    n_votes = 0 if recipe.splitter else votes_wanted(recipe)
     generators = context.rng.spawn(len(views))
     done, stopped = np.zeros(len(views)), threading.Event()
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covering_core.data.dates import DAY
+from covering_core.data.rare_values import entries_of
 from covering_core.data.schema import CATEGORY, DATE, Column
 from covering_core.model.conditions import Condition, Conditions
 from covering_core.support.arrays import Array, Floats
@@ -74,10 +75,10 @@ def _binned(column: Column, cells: Floats) -> tuple[Floats, Array]:
     """A feature's limits or named values, and each row's bin."""
     gaps = np.isnan(cells)
     if column.kind == CATEGORY:
-        codes = np.where(gaps, len(column.categories), cells).astype(np.intp)
-        rows = np.bincount(codes, minlength=len(column.categories) + 1)[:-1]
+        codes = entries_of(cells, column, len(column.categories) + 1)
+        rows = np.bincount(codes, minlength=len(column.categories) + 2)[:-2]
         named = np.argsort(-rows, kind="stable")[: min(_LIMITS, np.count_nonzero(rows))]
-        places = np.append(np.full(len(rows), _BINS - 1), 0)
+        places = np.append(np.full(len(rows) + 1, _BINS - 1), 0)
         places[named] = 1 + np.arange(len(named))
         return named.astype(np.float64), places[codes]
     ordered = np.sort(cells[~gaps])
@@ -92,9 +93,20 @@ def _binned(column: Column, cells: Floats) -> tuple[Floats, Array]:
     if column.kind == DATE:
         limits = np.nextafter(np.unique(marks[1:] // DAY * DAY), -np.inf)  # before a midnight
     else:
-        limits = np.unique(list(map(_round_between, marks[:-1].tolist(), marks[1:].tolist())))
+        limits = np.array(list(map(_round_between, marks[:-1].tolist(), marks[1:].tolist())))
+        limits = np.unique([_clear_of_values(limit, ordered) for limit in limits.tolist()])
     places = 1 + np.searchsorted(limits, cells)
     return limits, np.where(gaps, 0, np.where(places > len(limits), _BINS - 1, places))
+
+
+def _clear_of_values(limit: float, ordered: Floats) -> float:
+    """A limit at a value such as 0.2 moves up a little, as float32 may put that on either side."""
+    margin = 1e-6 * abs(limit)
+    at, after = np.searchsorted(ordered, [limit - margin, limit + margin]).tolist()
+    if at == after or after == len(ordered) or not limit % 0.125:
+        return limit
+    gap = float(ordered[after]) - limit
+    return _round_between(limit + 0.3 * gap, limit + 0.7 * gap)
 
 
 def _round_between(low: float, high: float) -> float:

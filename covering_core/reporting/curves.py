@@ -30,7 +30,12 @@ def plot_evaluation(trials: Sequence[Trial], figures: dict[str, Any], path: Path
         _risk(risk, truth, verdicts)
         if len(classes) == 2 and codes:
             _roc_points(roc, trials, truth, verdicts, codes[0])
-        _curves(roc, precision, {short(classes[code]): scored.of_class(code) for code in codes})
+        _curves(
+            roc,
+            precision,
+            {short(classes[code]): scored.of_class(code) for code in codes},
+            scored.weights,
+        )
 
 
 def plot_comparison(ranked: dict[str, Scored], classes: Sequence[Any], path: Path) -> None:
@@ -40,18 +45,22 @@ def plot_comparison(ranked: dict[str, Scored], classes: Sequence[Any], path: Pat
     best = [] if code is None else list(ranked)[: len(COLOURS)]
     with picture(path, 11, 5.4) as figure:
         roc, precision = figure.subplots(1, 2)
-        _curves(roc, precision, {name: ranked[name].of_class(code or 0) for name in best})
+        _curves(
+            roc, precision, {name: ranked[name].of_class(code or 0) for name in best}, first.weights
+        )
         figure.suptitle(f"{short(classes[code or 0])} against the rest")
 
 
-def _curves(roc: Axes, precision: Axes, named: dict[str, tuple[Array, Array]]) -> None:
+def _curves(
+    roc: Axes, precision: Axes, named: dict[str, tuple[Array, Array]], weights: Array
+) -> None:
     """Each is given as which rows are positive, and their probabilities."""
     roc.plot([0, 1], [0, 1], color="grey", linewidth=0.7)
     for (name, rows), colour in zip(named.items(), COLOURS, strict=False):
-        false, true, _ = metrics.roc_curve(*rows)
+        false, true, _ = metrics.roc_curve(*rows, sample_weight=weights)
         roc.plot(false, true, color=colour, label=f"{name} ({metrics.auc(false, true):.3f})")
-        right, found, _ = metrics.precision_recall_curve(*rows)
-        label = f"{name} ({metrics.average_precision_score(*rows):.3f})"
+        right, found, _ = metrics.precision_recall_curve(*rows, sample_weight=weights)
+        label = f"{name} ({metrics.average_precision_score(*rows, sample_weight=weights):.3f})"
         precision.plot(found, right, color=colour, drawstyle="steps-post", label=label)
     roc.set(title="ROC, with its area", xlabel="1 - specificity", ylabel="sensitivity")
     precision.set(title="Precision and recall, with the area", xlabel="recall", ylabel="precision")

@@ -38,7 +38,7 @@ def effects(model: Model, table: Table, threads: int) -> list[Effect]:
     """The most important columns first."""
     table, labels = table.take(even_sample(len(table), _ROWS)), model.classes.tolist()
     importances, votes = feature_importances(model), model.votes(table, threads)
-    rarer, credited = int(model.prior.argmin()), None
+    rarer, credited = int(model.origin.prior.argmin()), None
     if len(labels) == 2 and model.is_ensemble:
         X, walks = model.encoder.encode_all(table).X, survey(model).quick
         credited = shares(model, X, np.full(len(X), rarer), walks, model.vote_on, threads)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from covering_core.data.labels import Target
 from covering_core.data.schema import LEFT_OUT
 from covering_core.data.table import Table
 from covering_core.evaluation.drift import drift_of
@@ -56,7 +57,8 @@ def make_report(
     quality = None
     if labels and labelled.size:
         theirs = Verdicts._make(each[labelled] for each in verdicts)
-        quality = _quality(trial_of(model, known, labels[0][labelled], theirs, threads), labels[1])
+        target = Target(labels[0][labelled], model.classes)
+        quality = _quality(trial_of(model, known, target, theirs, threads), labels[1])
     has_rules = model.digest or isinstance(model.committee.members[0].tree, HasRegions)
     page = render(
         "report.html",
@@ -85,7 +87,7 @@ def _is_training(model: Model, table: Table) -> bool:
     if len(table) != model.origin.class_rows.sum():
         return False
     known = np.array([model.encoder.low, model.encoder.high])
-    ends = [np.fmin.reduce(table.values), np.fmax.reduce(table.values)]
+    ends = [each.reduce(table.as_known()) for each in (np.fmin, np.fmax)]
     is_shuffled = np.array_equal(known, ends) and np.count_nonzero(known % 0.125) >= 3
     return bool(is_shuffled) or fingerprint(table) == model.expectations.fingerprint
 

@@ -13,7 +13,7 @@ from covering_core.support.arrays import Array
 from covering_core.support.atomic import replacing
 from covering_core.support.errors import ModelFileError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KEY = "covering"
 
 

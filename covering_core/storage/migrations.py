@@ -35,6 +35,19 @@ def _from_format_1(content: Content) -> Content:
     return content
 
 
+def _from_format_2(content: Content) -> Content:
+    """Format 2 named every value, compared numbers exactly, and counted rows with no weights."""
+    encoder, origin = content["encoder"], content["origin"]
+    for column in encoder["schema"]["columns"]:
+        column["pooled"] = False
+    encoder |= {"single": np.zeros(len(encoder["fill"]), bool), "anomalous_blank": True}
+    origin["prior"] = origin["class_rows"] / origin["class_rows"].sum()
+    if profile := content["expectations"]["profile"]:
+        peaks = np.full(len(encoder["fill"]), profile["rows"], np.int64)
+        profile |= {"single": encoder["single"], "peaks": peaks}
+    return content
+
+
 def _one_hot_encoder(old: Content) -> Content:
     """Format 1 gave every text value an indicator, and a missing number only its median."""
     pairs = list(zip(old["names"], old["categories"], strict=True))
@@ -84,4 +97,4 @@ def _typed_options(kind: str, part: Content) -> Content:
     return part | {"name": name, "options": options}
 
 
-_STEPS: list[Callable[[Content], Content]] = [_from_format_1]
+_STEPS: list[Callable[[Content], Content]] = [_from_format_1, _from_format_2]

@@ -8,7 +8,7 @@ from covering_core.support.threads import row_blocks, run_each
 
 
 def first_copies(X: Array, threads: int = 1) -> Ints:
-    """For each row, the number of the first row equal to it. X is float32 or float64."""
+    """For each row, the number of the first row with the same bits, of 32 or 64 a cell."""
     bits, codes, first = X.view(np.uint32), np.empty(len(X), np.uint32), np.empty(len(X), np.int32)
     run_each(
         lambda rows: _hash(bits[rows], codes[rows]),
@@ -32,7 +32,6 @@ def _hash(bits: Array, codes: Array) -> None:
 
 @kernel()
 def _find_copies(bits: Array, codes: Array, slots: Ints, first: Ints) -> None:
-    # Comparing bits is sound because encoded values are never NaN or -0.0.
     n_columns, mask = bits.shape[1], len(slots) - 1
     for row in range(len(bits)):
         slot = np.int64(codes[row]) & mask

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from covering_core.data.dataset import Dataset
 from covering_core.data.labels import Target
 from covering_core.data.table import Table
 from covering_core.explaining.explanation import explain_rows
@@ -152,7 +153,7 @@ def inputs_unchanged(part: Part) -> None:
     """A part changes no array that it is given, because other parts share them."""
     (table, target, new), recipe, model = example(), recipe_with(part), fitted(part)
     context, block = Context(np.random.default_rng(0)), model.encoder.encode_all(new)
-    data = training_data(recipe, model.encoder, table, target, context)
+    data = training_data(recipe, model.encoder, Dataset.of(table, target), context)
     given: dict[str, Any] = {
         "data.X": data.X,
         "data.y": data.y,
@@ -168,7 +169,7 @@ def inputs_unchanged(part: Part) -> None:
         origin=model.origin,
         partitions=[grow_members(recipe, data, context).members],
         data=data,
-        held_out=lambda committee: held_out,
+        votes=held_out,
     ).rejection_state
     recipe.rejection.weigh(model.committee.uncovered(*block), state)
     if isinstance(recipe.rejection, Reviewer):

@@ -74,6 +74,7 @@ class NeighbourIndex:
     rows: Array
     labels: Ints
     starts: Ints
+    groups_searched: int = tuning.GROUPS_SEARCHED
 
     @classmethod
     def of(cls, rows: Array, labels: Ints, context: Context) -> tuple[Self, Array]:
@@ -103,10 +104,10 @@ class NeighbourIndex:
         skipped = np.full(len(Z), -1, np.int32) if skipped is None else skipped
         squares, found = np.empty(len(Z)), np.empty(len(Z), np.int32)
         index = self._packed
-        most_listed = tuning.GROUPS_SEARCHED * index.most_blocks + 2 * LANES
+        most_listed = self.groups_searched * index.most_blocks + 2 * LANES
         room = _Room(
             np.empty((_TILE_ROWS, len(index.centre_blocks) * LANES), np.float32),
-            np.empty((_TILE_ROWS, min(tuning.GROUPS_SEARCHED, len(self.starts) - 1)), np.int32),
+            np.empty((_TILE_ROWS, min(self.groups_searched, len(self.starts) - 1)), np.int32),
             np.empty((_TILE_ROWS, most_listed), np.int32),
             np.empty(_TILE_ROWS, np.int32),
         )
@@ -120,6 +121,7 @@ class NeighbourIndex:
         require(rows.dtype == np.float32 and rows.shape[1:] == (n_columns,), "indexed rows")
         require(len(rows) and within(rows, -_LARGEST_VALUE, _LARGEST_VALUE), "finite indexed rows")
         require(is_offsets(starts, len(rows)) and np.diff(starts).all(), "groups of rows")
+        require(0 < self.groups_searched <= 1024, "some groups to search")
 
 
 def nearest_seeds(rows: Array, context: Context) -> Ints:

@@ -1,6 +1,7 @@
 """Every number that trades accuracy, speed or size against another, with its reason.
 
-Numbers that a layout or a number format dictates stay beside that layout.
+Numbers that a layout or a number format dictates stay beside that layout. Only a fit reads these:
+one that a prediction needs is copied into the voter, so retuning it changes no saved model.
 """
 
 # Units
@@ -14,8 +15,6 @@ CONVERT_BLOCK_CELLS = 1 << 20
 
 LEAST_CLASS_SHARE, MOST_LIFTED_ROWS = 1e-3, 1000
 """A rarer class is lifted to this share, or this many rows, or no sample would ever hold it."""
-LIFT_UNDONE = 0.25
-"""Of its log, the share taken off the scores again. Shrinkage has taken the rest already."""
 LIFTED_FIRST_ROUNDS = 24
 """The boosted trees that split for such classes alone: enough to make a far one likely."""
 LIFTED_BAG_SHARE = 0.25
@@ -23,12 +22,6 @@ LIFTED_BAG_SHARE = 0.25
 
 # The neighbour index
 
-MAX_INDEX_ROWS = 32_768
-"""Bounds the time of a search, which grows with the root of the index."""
-MIN_INDEX_ROWS = 1024
-"""So few rows are cheap to keep, however small the trees are."""
-INDEX_SIZE_RATIO = 1.5
-"""Between those bounds, the index's numbers for each of the balls', so that files stay small."""
 GROUPS_PER_ROOT_ROW = 1.5
 """A search reads all centres and a few groups, which balance near the root of the rows."""
 MIN_GROUP_ROWS = 32
@@ -39,14 +32,14 @@ GROUPS_SEARCHED = 4
 # Novelty: the reference
 
 BALL_ROWS = 3
-"""The fewest distinct rows in a ball. Two would reveal each other, and five tell less."""
+"""The fewest independent rows under a ball. Two would reveal each other, and five tell less."""
 BUCKET_ROWS = 48
 """A row's ball is sought among one to two times this many rows. More finds hardly nearer ones."""
 REFERENCE_CELLS, REFERENCE_ROWS = 180_000, (1500, 12_000)
 """The numbers in one set of centres, and bounds on the rows behind them: for size and for speed."""
 DISTANCE_LIMIT = 1.5
 """In spans of the bulk: where a column's part in a distance levels off."""
-BEYOND_RANGE = 50
+BEYOND_RANGE = 50.0
 """A value that is a fiftieth of the bulk's span past all others is half as likely as the last."""
 MAX_WHITENED_COLUMNS, WHITENING_ROWS = 256, 4096
 """Whitening a row costs the square of its columns. So many rows fix the correlations."""
@@ -65,13 +58,21 @@ RARITY_HANDICAP, DISCORD_HANDICAP = 2.0, 1.3
 """A spoiled row is far out on these, so they can do with a small share of the false alarms."""
 TAIL_WEIGHT = 4.0
 """Past the calibration rows, a measure's tail is taken to fall as this power."""
-NOTABLE_GAP = 0.25
-"""An explanation leaves out columns that differ by less than this share of the largest gap."""
+LEAST_TAIL_ROWS = 8
+"""Independent ones, past a scale's last knot. With fewer, it would fit those that calibrate it."""
 
 # Novelty: calibration
 
 NOVELTY_FOLDS, NOVELTY_ROWS, MAX_NOVELTY_ROWS = 8, 2000, 3000
 """Folds are held out until so many rows are measured, which puts coverage within about a point."""
+NOVELTY_BLOCKS = 400
+"""And so many blocks, since the rows of one are alike."""
+HIGH_SCORES = 0.85
+"""The scores above this share show how far the rows of a block are strange together."""
+SHORTFALL_MARGIN = 2.0
+"""Where the rows are too few for a coverage, the threshold rises so many times what seems due."""
+CHECKED_ROWS = 500
+"""The training rows that the finished voter is tried on: enough to show a common row uncovered."""
 LOOK_UP_BLUR = 0.6
 """The width of the noise on class rates and frequencies, in their standard deviations."""
 REBUILD_ROWS = 3000
@@ -84,8 +85,6 @@ RARE_MARGIN = 1.15
 """Raises that threshold, since a class's own rows have stretched the quantiles toward them."""
 WELL_FILLED_ROWS, ENVELOPE_SHARE = 20, 0.25
 """A column with so many rows off its median has hard bounds, for up to this share of misses."""
-FEWEST_SINGLES, MOST_COPIES = 0.02, 10
-"""A table was multiplied if nearly every row has copies, though only a few."""
 WILD_RANGES = 10
 """An extreme this many ranges beyond the next value is an outlier, which widens no envelope."""
 MIN_ROWS_TO_TRIM = 4
@@ -101,8 +100,6 @@ SMALL_TABLE_ROWS, SMALL_TABLE_TREES = 3000, 96
 """On a small table trees are cheap and vary more, so there are more of them."""
 FOLDS = 8
 """Trees come in rounds of this many, each leaving out one fold: a row is out of bag once."""
-MAX_SHUFFLED_ROWS = 4096
-"""Past this, chance evens the folds out, and a shuffle would be slow."""
 BYTES_PER_TREE_ROW = 48
 """An estimate of the memory that a tree takes for each of its rows, to refuse a fit early."""
 
@@ -175,10 +172,12 @@ RIDGE, RIDGE_ROWS = 0.01, 1.2
 MIN_RIDGE = 1e-6
 """Keeps the scatter invertible when each class is a single point."""
 
-# The forest: calibration
+# The forest: blending its trees
 
 CALIBRATION_ROWS, CALIBRATION_CELLS = 3000, 1 << 20
 """Enough rows to choose the settings; fewer among hundreds of classes, to bound the memory."""
+CALIBRATION_CLASS_ROWS = 30
+"""More rows are voted on where the rarest class would have fewer among them."""
 MIN_CALIBRATION_ROWS = 20
 """On fewer rows a choice would follow noise, so each setting keeps its default."""
 SEARCH_ROWS, SEARCH_CELLS = 256, 32_768
@@ -191,34 +190,18 @@ MIX_STRETCH = 2
 """Few trees vote on each row, and their noise pulls the mix towards one half. This undoes it."""
 POWERS = (1.0, 1.25, 1.5, 2.0)
 """The powers tried on vote shares. Averaging makes a forest timid, so none is below 1."""
-FLOORS = (1e-4, 3e-3, 3e-2, 0.1)
+FLOORS = (1e-4, 3e-3, 3e-2, 0.1, 0.5, 2.0)
 """The floors tried: weight spread over all classes, so that none is ever impossible."""
 DEFAULT_POWER, DEFAULT_FLOOR = 1.0, 3e-2
 """Cautious values, for when nothing has been chosen."""
-NEIGHBOUR_WEIGHTS = (0.0, 0.07, 0.14)
-"""The weights tried for the nearest row's class: enough to settle a close vote, and no more."""
-NEIGHBOUR_POWERS = (1.0, 2.0)
-"""Each is scored at the better of these, or merely sharpening timid votes would earn a weight."""
-NEIGHBOUR_PENALTY = 0.8
-"""Few trees vote on each row, which flatters any second opinion, so a weight must win clearly."""
-
-# The forest: prediction
-
-BLOCK_CELLS, MIN_BLOCK_ROWS, MAX_BLOCK_ROWS = 1 << 17, 128, 4096
-"""Rows go through all trees in blocks that stay in cache, yet repay loading each tree."""
-TOP_BALLS = 31
-"""The balls of a tree that test every row. Testing one in vain costs a thirtieth of a step."""
-EARLY_STOP_EVERY = 3
-"""Trees between looks for rows whose winner is settled, since a look reads every class."""
-EARLY_STOP_MARGIN = 1e-3
-"""Exceeds the rounding of float32 totals, so that stopping early never changes a winner."""
 
 # Boosting: how many trees, on which rows
 
 BOOSTERS, BOOSTER_FOLDS, ALL_FOLDS_ROWS = 4, 6, 3000
 """Boosters that each hold out another fold, and are averaged. A small table gets one a fold."""
-LARGE_TABLE_ROWS, LARGE_HELD_OUT_ROWS = 200_000, 12_800
-"""From here two boosters share the rows out, which costs little accuracy and halves the work."""
+LARGE_TABLE_ROWS, MAX_HELD_OUT_ROWS = 200_000, 40_000
+"""From here two boosters share the rows out, which costs little accuracy and halves the work.
+Each holds out a smaller fold than usual where that would have more rows than the second."""
 MAX_BOOSTED_TREES, MAX_PLAIN_TREES = 1280, 640
 """Over all boosters. They keep a prediction quicker than other boosters', which are at their
 quickest on a plain table: two classes, and no text of many values."""
@@ -314,6 +297,15 @@ EFFECT_SETTLING_ROUNDS = 48
 """Until then every table is refitted at each check. Later they barely move, and take turns."""
 EFFECT_RATE = 0.7
 """Damps each Newton step, since the outputs take theirs at once."""
+
+# Calibration
+
+RATE_TOLERANCE = 0.1
+"""The share by which a class's mean probability may miss its rate on held-out rows."""
+AVERAGING_GAIN = 1.3
+"""Held-out votes come from few trees. Those of all are less noisy, and so much more trusted."""
+CHANCE_EVIDENCE = 3.0
+"""Twice the log likelihood that stopping and weighing gain on labels that are noise."""
 
 # The mixture
 

@@ -39,7 +39,7 @@ class Shuffled:
     prior: Array
     """The scores before any tree."""
     lift: Array
-    """What is taken off the scores at the end, for the repeats of very rare classes."""
+    """What is taken off the scores at the end, for the oversampling of very rare classes."""
     output_weights: Array
     """How much each output's residuals count in choosing splits: more for a rare class."""
 
@@ -72,7 +72,7 @@ class Booster:
         table: Shuffled,
         *,
         rows: slice,
-        held_out: slice,
+        held_out: Array,
         max_rounds: int,
         rng: np.random.Generator,
     ) -> None:
@@ -122,9 +122,12 @@ class Booster:
             refit_effect(cells, effect.ridge, self._leaf_room.scratch, sums, table, self.fit)
         for plan in self._plan(n_rounds):
             self._grow(plan)
+        return self.checkpoint()
+
+    def checkpoint(self) -> Checkpoint:
         return Checkpoint(
             loss=held_out_loss(self.fit, self.held_out),
-            held_out_scores=self.fit.scores[HONEST, :, self.held_out].copy(),
+            held_out_scores=self.fit.scores[HONEST].take(self.held_out, axis=1),
             tables=[table[FINAL].copy() for _, _, table in self._effects],
             gains=self._gains.sum(axis=0),
         )
@@ -265,7 +268,7 @@ def _features_a_tree(n_live: int) -> int:
     return min(n_live, max(tuning.MIN_TREE_FEATURES, min(int(n_live * tuning.FEATURE_SHARE), most)))
 
 
-def _unfitted(table: Shuffled, rows: slice, held_out: slice) -> Fit:
+def _unfitted(table: Shuffled, rows: slice, held_out: Array) -> Fit:
     shape = (2, len(table.prior), rows.stop - rows.start)
     fit = Fit(
         y=table.y[rows].astype(f32),

@@ -63,6 +63,7 @@ class Ensemble:
     offsets: Floats
     factors: Floats
     score_factors: Array
+    score_limits: Floats
     limits: Array
     n_terms: Array
     features: Ints
@@ -149,6 +150,7 @@ class Ensemble:
         )
         require(within(self.features, 0, n_features), "known features")
         require(within(self.gap_features, -1, n_features), "known gaps")
+        require(within(self.score_limits, 1e-3, _LARGEST_VALUE), "limits to scores")
         for each in self.values, self.prior:
             require(within(np.abs(each), 0, _LARGEST_VALUE), "finite scores")
         for table in self.tables:

@@ -28,6 +28,8 @@ class Recipe(NamedTuple):
     factors: Floats
     """A raw value is ``(x - offset) * factor``."""
     score_factors: Array
+    score_limits: Floats
+    """Where each score levels off."""
 
     @classmethod
     def of(cls, data: TrainingData, units: Units) -> Self:
@@ -45,6 +47,7 @@ class Recipe(NamedTuple):
             offsets=units.offset,
             factors=1 / units.scale,
             score_factors=1 / np.maximum(deviations, f32(tuning.MIN_DEVIATION)),
+            score_limits=np.full(len(numbers), tuning.SCORE_LIMIT),
         )
 
     def restricted(self, used: Array) -> tuple["Recipe", Ints]:
@@ -77,10 +80,11 @@ def load_features(X: Floats, rows: Ints, recipe: Recipe, start: int, features: A
                 raw[at] = 0
         for feature in range(n_features):
             gaps, end = recipe.gap_features[feature], start + first + WIDE
+            softness = f32(1 / recipe.score_limits[feature] ** 2)
             for at in range(feature * stride + start + first, feature * stride + end, LANES):
                 value = load(features, at)
                 score = value * recipe.score_factors[feature]
-                stretch = sqrt(score * score * f32(tuning.SCORE_LIMIT**-2) + 1)
+                stretch = sqrt(score * score * softness + 1)
                 store(features, at + n_features * stride, score / stretch)
                 if gaps >= 0:
                     flag = load(features, at + (gaps - feature) * stride)

@@ -88,13 +88,15 @@ def sum_derivatives(fit: Fit, output: int, cells: Array, scratch: Array, sums: A
             store(sums, at, load_quad(sums, at) + load_quad(scratch, QUAD * lane))
 
 
-def held_out_loss(fit: Fit, rows: slice) -> float:
+def held_out_loss(fit: Fit, rows: Array) -> float:
     """The summed, weighted log loss of the honest scores on these rows."""
-    probabilities, y = fit.probabilities[HONEST, :, rows], fit.y[rows].astype(np.intp)
+    probabilities, y = fit.probabilities[HONEST], fit.y[rows].astype(np.intp)
     if len(probabilities) == 1:
-        on_truth = np.abs(1 - y - probabilities[0])
+        on_truth = np.abs(1 - y - probabilities[0].take(rows))
     else:
-        on_truth = probabilities[y, np.arange(len(y))]
+        on_truth = probabilities[y, rows]
     return -float(
-        (np.log(on_truth + _LEAST_PROBABILITY) * fit.weights[FINAL, rows]).sum(dtype=np.float64)
+        (np.log(on_truth + _LEAST_PROBABILITY) * fit.weights[FINAL].take(rows)).sum(
+            dtype=np.float64
+        )
     )

@@ -13,6 +13,7 @@ from covering_spheres.boosting.ensemble import Ensemble, softmax
 from covering_spheres.boosting.features import Recipe, load_features
 from covering_spheres.boosting.loss import n_outputs
 from covering_spheres.boosting.trees import Trees
+from covering_spheres.calibration import HeldOutVotes
 from covering_spheres.rare_classes import lifts
 from covering_spheres.simd import WIDE, aligned_empty, vectors_for
 from covering_spheres.units import Units
@@ -22,28 +23,30 @@ class Boosted(NamedTuple):
     """The ensemble, and what was learned of it on the way."""
 
     ensemble: Ensemble
-    rows: Array
-    probabilities: Floats
-    """For those training rows, from a booster that had held them out."""
+    votes: HeldOutVotes
     gains: Floats
     converged: bool
     """False if it was still improving when it ran out of trees."""
 
 
 def boost(data: TrainingData, units: Units, context: Context) -> Boosted | None:
-    """Fit the ensemble; None if no column varies."""
+    """Fit the ensemble; None if no column varies, or no row can be held out."""
     n_rows, n_columns = data.X.shape
     n_bytes = n_rows * (9 * n_columns + 16 * tuning.BOOSTERS * n_outputs(data.n_classes))
     require_memory(n_bytes, "boosting", "use fewer rows or columns, or fit with Dask")
     recipe, (order, layout) = Recipe.of(data, units), _lay_out(data, context.rng)
     table = _shuffled(data, order, recipe, context)
-    if (table.bins.sizes == 1).all():
+    if (table.bins.sizes == 1).all() or len(layout) < 2:
         return None
     boosters = [
         Booster(table, rows=rows, held_out=held_out, max_rounds=_max_rounds(data, 1), rng=rng)
         for (rows, held_out), rng in zip(layout, context.rng.spawn(len(layout)), strict=True)
     ]
     checkpoints, effects, n_rounds, converged = _run(boosters, data, context)
+    voting = list(zip(boosters, checkpoints, strict=False))
+    if sum(len(each.held_out) for each, _ in voting) < tuning.NOVELTY_ROWS:
+        # Too few to calibrate on, so the boosters that were dropped vote too.
+        voting += [(each, each.checkpoint()) for each in boosters[len(checkpoints) :]]
     boosters = boosters[: len(checkpoints)]
     trees = Trees._make(
         np.concatenate([each[:n_rounds] for each in part])
@@ -57,13 +60,12 @@ def boost(data: TrainingData, units: Units, context: Context) -> Boosted | None:
         grids=[effect.grid for effect in effects[: len(tables)]],
         tables=tables,
     )
-    held_out = np.concatenate([order[each.rows][each.held_out] for each in boosters])
+    held_out = np.concatenate([order[each.rows][each.held_out] for each, _ in voting])
     rows, places = np.unique(held_out, return_index=True)
-    scores = np.hstack([each.held_out_scores for each in checkpoints])[:, places]
+    scores = np.hstack([each.held_out_scores for _, each in voting])[:, places]
     return Boosted(
         ensemble=ensemble,
-        rows=rows,
-        probabilities=softmax(scores - table.lift[:, None]),
+        votes=HeldOutVotes(rows, softmax(scores - table.lift[:, None])),
         gains=np.sum([each.gains for each in checkpoints], axis=0),
         converged=converged,
     )
@@ -75,37 +77,33 @@ def _max_rounds(data: TrainingData, n_boosters: int) -> int:
     return n_trees // n_boosters // tuning.CHECK_ROUNDS * tuning.CHECK_ROUNDS
 
 
-def _repeats(data: TrainingData) -> Array:
-    return np.rint(lifts(np.bincount(data.y, minlength=data.n_classes), len(data.y))).astype(
-        np.intp
-    )
+def _lifts(data: TrainingData, weights: Floats | None) -> Floats:
+    """How many times each class should count, by these weights."""
+    return np.rint(lifts(np.bincount(data.y, weights, data.n_classes), len(data.y)))
 
 
 def _lay_out(
     data: TrainingData, rng: np.random.Generator
-) -> tuple[Ints, list[tuple[slice, slice]]]:
-    """An order of the rows, a fold after another; and each booster's rows and held-out fold.
+) -> tuple[Ints, list[tuple[slice, Array]]]:
+    """A random order of the rows; each booster's run of it, and its held-out fold's places there.
 
     On a large table the boosters share the rows out, and otherwise each has them all. The rows
     of a very rare class come several times, so that every window has some.
     """
-    repeats = _repeats(data)
     rows = np.arange(len(data.y), dtype=np.int32)
-    rows = rows.repeat(repeats[data.y]) if repeats.max() > 1 else rows
-    n_rows = len(rows)
-    is_large = n_rows >= tuning.LARGE_TABLE_ROWS
-    folds = data.folds(2 if is_large else tuning.BOOSTER_FOLDS, rng)
-    order = rng.permutation(rows)
-    order = order[np.argsort(folds[order], kind="stable")]
-    ends, padded = np.cumsum(np.bincount(folds[rows])).tolist(), WIDE * vectors_for(n_rows, WIDE)
-    if is_large:
-        middle, held_out = n_rows // 2 // WIDE * WIDE, slice(0, tuning.LARGE_HELD_OUT_ROWS)
-        return order, [(slice(0, middle), held_out), (slice(middle, padded), held_out)]
-    is_small = n_rows < tuning.ALL_FOLDS_ROWS
-    spans = list(map(slice, [0, *ends], ends))[
-        : tuning.BOOSTER_FOLDS if is_small else tuning.BOOSTERS
+    order = rng.permutation(rows.repeat(_lifts(data, None).astype(np.intp)[data.y]))
+    n_rows, padded = len(order), WIDE * vectors_for(len(order), WIDE)
+    runs = [slice(0, padded)] * (
+        tuning.BOOSTER_FOLDS if n_rows < tuning.ALL_FOLDS_ROWS else tuning.BOOSTERS
+    )
+    if n_rows >= tuning.LARGE_TABLE_ROWS:
+        middle = n_rows // 2 // WIDE * WIDE
+        runs = [slice(0, middle), slice(middle, padded)]
+    folds = data.folds(max(tuning.BOOSTER_FOLDS, runs[0].stop // tuning.MAX_HELD_OUT_ROWS), rng)[
+        order
     ]
-    return order, [(slice(0, padded), span) for span in spans]
+    layout = [(run, np.flatnonzero(folds[run] == fold)) for fold, run in enumerate(runs)]
+    return order, [(run, held_out) for run, held_out in layout if held_out.size]
 
 
 def _shuffled(data: TrainingData, order: Ints, recipe: Recipe, context: Context) -> Shuffled:
@@ -118,8 +116,9 @@ def _shuffled(data: TrainingData, order: Ints, recipe: Recipe, context: Context)
         range(0, len(padded), step),
     )
     y, weights = data.y[padded], (np.arange(len(padded)) < n_rows).astype(np.float32)
+    lift = _lifts(data, data.weights)
     if data.weights is not None:
-        weights *= data.weights[padded] / data.weights.mean()
+        weights *= data.weights[padded] * (lift / _lifts(data, None))[y]
     sizes = np.bincount(y, weights, data.n_classes) + 0.01
     shares = sizes / sizes.sum()
     output_weights = (shares * (1 - shares)) ** -0.5 if data.n_classes > 2 else np.ones(1)
@@ -130,7 +129,7 @@ def _shuffled(data: TrainingData, order: Ints, recipe: Recipe, context: Context)
         y=y,
         weights=weights,
         prior=_as_scores(shares),
-        lift=_as_scores(_repeats(data) ** tuning.LIFT_UNDONE),
+        lift=_as_scores(lift),
         output_weights=output_weights,
     )
 
@@ -160,8 +159,7 @@ def _run(
         best = min(losses, key=lambda at: losses[at] * (1 + tuning.LEAST_PROGRESS * at))
         best = max(
             best,
-            min(n_rounds, tuning.LIFTED_ROUNDS)
-            * bool(np.abs(table.lift).max() > 2 * tuning.LIFT_UNDONE),
+            min(n_rounds, tuning.LIFTED_ROUNDS) * bool(np.abs(table.lift).max() > 2),
         )
         oldest = min(best, n_rounds - tuning.PATIENCE_ROUNDS)
         history = {at: found for at, found in history.items() if at >= oldest}

@@ -30,7 +30,7 @@ from covering_spheres.forest.balls import (
     ball_words,
     columns_of,
 )
-from covering_spheres.forest.calibration import temper
+from covering_spheres.forest.blending import temper
 from covering_spheres.forest.predictor import PackedTrees, Predictor, find_leaves, sum_votes
 from covering_spheres.forest.shrinkage import can_shrink, shrunk_shares
 from covering_spheres.simd import LANES
@@ -193,4 +193,4 @@ class BaggedTrees:
         require(within(self.tree_weights, 0, 1.1) and self.tree_weights.sum() > 0.5, "weights")
         shrinks = 0 < self.shrinkage < 1e6 and can_shrink(n_classes)
         require(self.shrinkage == 0 or shrinks, "a shrinkage")
-        require(0.1 < self.power < 10 and 0 < self.floor < 1, "a tempering")
+        require(0.1 < self.power < 10 and 0 < self.floor < 100, "a tempering")

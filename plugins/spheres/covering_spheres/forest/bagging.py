@@ -1,16 +1,16 @@
 """Growing all the trees, each on its own rows, and taking their out-of-bag votes."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Self
 
 import attrs
 import numpy as np
 
-from covering_core import Array, ClassCounts, Context, Floats, Ints, TrainingData, first_copies
+from covering_core import Array, ClassCounts, Context, Design, Floats, Ints, TrainingData
 from covering_spheres import tuning
+from covering_spheres.cases import cases_for_balls
 from covering_spheres.forest.balls import BROAD, SHARP
-from covering_spheres.forest.calibration import TreeVotes
+from covering_spheres.forest.blending import TreeVotes
 from covering_spheres.forest.columns import column_pool, gain_weights, screening_weights
 from covering_spheres.forest.descent import Block, landed_leaves
 from covering_spheres.forest.grower import SplitSettings, Tree, grow_tree
@@ -24,46 +24,38 @@ _SHRINKAGES = np.array(tuning.SHRINKAGES, np.float32)
 
 @attrs.frozen(eq=False, kw_only=True)
 class TrainingSet:
-    """The training rows in the forest's units, and which of them repeat."""
+    """The training rows in the forest's units."""
 
-    units: Units
     Z: Array
-    y: Ints
+    design: Design
     n_classes: int
-    weights: Floats | None
-    first_copies: Ints
-    """For each row, the first that equals it."""
-    distinct_rows: Ints
-    leaders: Ints
-    """For each row, the one whose fold it shares: the first of its group, or else of its copies."""
-    calibration_rows: Ints
-    """A sample of the distinct rows."""
+    class_sizes: Array
+    cases: Ints
+    calibration_rows: Array
+    """A sample, which trees vote on out of bag."""
 
     @classmethod
-    def of(cls, data: TrainingData, units: Units, context: Context) -> Self:
-        Z = units.convert_in_parallel(data.X, context)
-        firsts = first_copies(Z)
-        distinct = np.flatnonzero(firsts == np.arange(len(Z))).astype(np.int32)
+    def of(cls, data: TrainingData, units: Units, context: Context, n_votes: int) -> Self:
+        n_rows, sizes = len(data.y), np.bincount(data.y, minlength=data.n_classes)
+        for_rarest = tuning.CALIBRATION_CLASS_ROWS * n_rows // sizes[sizes > 0].min()
         affordable = max(tuning.CALIBRATION_CELLS // data.n_classes, tuning.SEARCH_ROWS)
-        n_calibration, leaders = min(len(distinct), tuning.CALIBRATION_ROWS, affordable), firsts
-        if data.groups is not None:
-            _, starts, numbers = np.unique(data.groups, return_index=True, return_inverse=True)
-            leaders = starts[numbers].astype(np.int32)
+        n_voted = min(n_rows, max(tuning.CALIBRATION_ROWS, n_votes, for_rarest), affordable)
         return cls(
-            units=units,
-            Z=Z,
-            y=data.y,
+            Z=units.convert_in_parallel(data.X, context),
+            design=data.design,
             n_classes=data.n_classes,
-            weights=data.weights,
-            leaders=leaders,
-            first_copies=firsts,
-            distinct_rows=distinct,
-            calibration_rows=context.rng.choice(distinct, n_calibration, replace=False),
+            class_sizes=sizes,
+            cases=cases_for_balls(data.design),
+            calibration_rows=context.rng.choice(n_rows, n_voted, replace=False),
         )
 
-    @cached_property
-    def class_sizes(self) -> Array:
-        return np.bincount(self.y, minlength=self.n_classes)
+    @property
+    def y(self) -> Ints:
+        return self.design.y
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.design.weights
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -133,7 +125,7 @@ def _plan_trees(
     for number, own_rng in enumerate(rng.spawn(n_trees)):
         round_number, fold = divmod(number, tuning.FOLDS)
         if fold == 0:
-            folds = _draw_folds(training, rng)
+            folds = training.design.folds(tuning.FOLDS, rng)
         is_sharp = round_number % 2
         plan = _Plan(
             max_terms=SHARP if is_sharp else BROAD,
@@ -145,17 +137,6 @@ def _plan_trees(
         )
         plans.append(plan)
     return plans
-
-
-def _draw_folds(training: TrainingSet, rng: np.random.Generator) -> Array:
-    """Each row's fold. Copies of a row share one, or they would vouch for each other."""
-    leaders, folds = training.leaders, np.zeros(len(training.Z), np.uint8)
-    distinct = np.flatnonzero(leaders == np.arange(len(leaders)))
-    if len(distinct) > tuning.MAX_SHUFFLED_ROWS:
-        folds[distinct] = rng.integers(0, tuning.FOLDS, len(distinct), dtype=np.uint8)
-    else:
-        folds[distinct] = rng.permutation(len(distinct)) % tuning.FOLDS
-    return folds.take(leaders)
 
 
 def _grow_scouts(training: TrainingSet, pool: Ints, context: Context) -> list[Tree]:
@@ -177,7 +158,9 @@ def _grow_scouts(training: TrainingSet, pool: Ints, context: Context) -> list[Tr
 
 
 def _grow(training: TrainingSet, plan: _Plan, pool: Ints) -> Tree:
-    table = Table(cells=training.Z.ravel(), n_columns=training.Z.shape[1], y=training.y)
+    table = Table(
+        cells=training.Z.ravel(), n_columns=training.Z.shape[1], y=training.y, cases=training.cases
+    )
     settings = SplitSettings(max_terms=plan.max_terms, n_trials=plan.n_trials, column_pool=pool)
     return grow_tree(table, _in_bag_rows(training, plan), training.n_classes, settings, plan.rng)
 
@@ -208,7 +191,6 @@ def _in_bag_rows(training: TrainingSet, plan: _Plan) -> Ints:
             / np.maximum(training.class_sizes, 1)
         )
         rare = np.flatnonzero(is_lifted[training.y])
-        rare = rare if training.weights is None else rare[training.weights[rare] > 0]
         copies = rare.repeat(np.maximum(repeats, 1).astype(np.intp)[training.y[rare]])
         rows = np.append(rows[~is_lifted[training.y[rows]]], copies)
     in_bag = rows[plan.folds[rows] != plan.out_of_bag_fold]

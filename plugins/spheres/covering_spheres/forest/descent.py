@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from covering_core import Array, Ints, kernel
-from covering_spheres import tuning
 from covering_spheres.forest.balls import (
     BROAD,
     CHILD,
@@ -35,6 +34,9 @@ from covering_spheres.simd import (
 )
 
 _ALL_LANES = (1 << LANES) - 1
+
+_TOP_BALLS = 31
+"""The balls of a tree that test every row. Testing one in vain costs a thirtieth of a step."""
 
 
 class PackedTree(NamedTuple):
@@ -95,7 +97,7 @@ def _cross_top(tree: PackedTree, block: Block, first: int) -> Any:
     """The links of ``WIDE`` rows after the first balls."""
     balls, bits, links, max_terms = tree
     n_words, places = TERMS + TERM_WORDS * max_terms, broadcast_wide(links[0])
-    for ball in range(0, min(len(links) // 2, tuning.TOP_BALLS) * n_words, n_words):
+    for ball in range(0, min(len(links) // 2, _TOP_BALLS) * n_words, n_words):
         inside, outside = links[bits[ball + CHILD]], links[bits[ball + CHILD] + 1]
         distances = wide_distances(block.columns, first, balls, bits, ball, max_terms)
         steps = where_above(distances, balls[ball + RADIUS], outside - ball, inside - ball)

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import attrs
 import numpy as np
 
 from covering_core import (
@@ -16,15 +15,14 @@ from covering_core import (
     require_memory,
 )
 from covering_spheres import tuning
-from covering_spheres.copies import count_conflicts, with_copies_grouped
-from covering_spheres.forest import calibration
+from covering_spheres.calibration import HeldOutVotes, calibrate, fit_calibration
+from covering_spheres.conflicts import count_conflicts
 from covering_spheres.forest.bagged import BaggedTrees
 from covering_spheres.forest.bagging import BaggedTree, TrainingSet, grow_trees, total_gains
 from covering_spheres.forest.balls import BROAD, COLUMN_MASK
-from covering_spheres.forest.calibration import Blend
+from covering_spheres.forest.blending import Blend, best_tempering, blend_trees, temper
 from covering_spheres.forest.voter import Forest
-from covering_spheres.neighbours import NeighbourIndex, rows_to_index
-from covering_spheres.novelty.conformal import HeldOutVotes, calibrate_novelty
+from covering_spheres.novelty.conformal import calibrate_novelty
 from covering_spheres.units import Units
 
 
@@ -32,17 +30,17 @@ class Bagged(NamedTuple):
     """Trees, and their out-of-bag votes on the calibration rows."""
 
     trees: BaggedTrees
-    rows: Array
-    shares: Array
-    training: TrainingSet
-
-    @property
-    def probabilities(self) -> Floats:
-        return calibration.temper(self.shares, self.trees.power, self.trees.floor)
+    votes: HeldOutVotes
 
 
 def bag(
-    data: TrainingData, units: Units, context: Context, *, max_rows: int, n_trees: int | None = None
+    data: TrainingData,
+    units: Units,
+    context: Context,
+    *,
+    max_rows: int,
+    n_votes: int,
+    n_trees: int | None = None,
 ) -> Bagged:
     """Grow the trees, and choose how they vote."""
     n_rows, n_columns = data.X.shape
@@ -53,14 +51,14 @@ def bag(
     )
     n_bytes = n_trees * min(n_rows, max_rows) * tuning.BYTES_PER_TREE_ROW
     require_memory(n_bytes, "the forest", "use sphere-forest with fewer trees or tree_rows")
-    training = TrainingSet.of(data, units, context)
+    training = TrainingSet.of(data, units, context, n_votes)
     trees = grow_trees(training, n_trees=n_trees, max_rows=max_rows, context=context)
-    blend = calibration.blend_trees(
-        [tree.votes for tree in trees], data.y[training.calibration_rows]
-    )
-    rows = training.calibration_rows[blend.positions]
-    tempering = calibration.best_tempering(blend.shares, data.y[rows])
-    return Bagged(_joined(trees, units, blend, *tempering), rows, blend.shares, training)
+    rows = training.calibration_rows
+    blend = blend_trees([tree.votes for tree in trees], data.design.take(rows))
+    rows = rows[blend.positions]
+    tempering = best_tempering(blend.shares, data.design.take(rows))
+    votes = HeldOutVotes(rows, temper(blend.shares, *tempering))
+    return Bagged(_joined(trees, units, blend, *tempering), votes)
 
 
 def fit_forest(
@@ -74,54 +72,23 @@ def fit_forest(
 ) -> tuple[Forest, OutOfFold]:
     """The forest, and its out-of-bag votes."""
     units = Units.of(data.X)
-    bagged = bag(data, units, context, max_rows=max_rows, n_trees=n_trees)
-    bagged, neighbours, weight = _with_neighbours(bagged, context)
-    firsts = bagged.training.first_copies
-    data = with_copies_grouped(data, firsts)
-    # A copy has its first's vote, and counts again, as it will among new rows.
-    places = np.full(len(firsts), -1)
-    places[bagged.rows] = np.arange(len(bagged.rows))
-    rows = np.flatnonzero(places[firsts] >= 0)
-    rows = context.rng.choice(rows, min(len(rows), 2 * len(bagged.rows)), replace=False)
-    probabilities = bagged.probabilities[places[firsts[rows]]]
-    votes = HeldOutVotes(rows, probabilities, tuning.LEAST_BAGGED_DOUBT)
-    novelty, out_of_fold = calibrate_novelty(data, units, votes, coverage, context, n_votes)
+    trees, votes = bag(data, units, context, max_rows=max_rows, n_votes=n_votes, n_trees=n_trees)
+    calibration, votes = fit_calibration(votes, data.design)
+    novelty, out_of_fold = calibrate_novelty(
+        data,
+        units,
+        votes,
+        lambda X: calibrate(trees.probabilities(X), calibration),
+        context,
+        coverage=coverage,
+        least_doubt=tuning.LEAST_BAGGED_DOUBT,
+        n_votes=n_votes,
+    )
+    n_conflicts = count_conflicts(data, context.threads)
     forest = Forest(
-        trees=bagged.trees,
-        neighbour_weight=weight,
-        neighbours=neighbours,
-        strangeness=novelty,
-        n_conflicts=count_conflicts(firsts, data),
+        trees=trees, calibration=calibration, strangeness=novelty, n_conflicts=n_conflicts
     )
-    _ = forest.trees.predictor  # laid out now, so that the first prediction is as quick as any
     return forest, out_of_fold
-
-
-def _with_neighbours(
-    bagged: Bagged, context: Context
-) -> tuple[Bagged, NeighbourIndex | None, float]:
-    """Give the nearest training row a weight, and keep such rows, if that improves the votes."""
-    training, trees = bagged.training, bagged.trees
-    Z, y = training.Z, training.y[bagged.rows]
-    affordable = int(trees.terms.size * tuning.INDEX_SIZE_RATIO) // Z.shape[1]
-    n_wanted = min(tuning.MAX_INDEX_ROWS, max(affordable, tuning.MIN_INDEX_ROWS))
-    indexed = rows_to_index(training.distinct_rows, training.y, n_wanted, context)
-    index, order = NeighbourIndex.of(Z[indexed], training.y[indexed], context)
-    places = np.full(len(Z), -1, np.int32)
-    places[indexed[order]] = np.arange(len(order))
-    parts = np.array_split(bagged.rows, context.threads)
-    labels = np.concatenate(
-        context.map(lambda rows: index.search(Z[rows], places[rows]).labels, parts)
-    )
-    weight = calibration.best_neighbour_weight(bagged.shares, labels, y) if len(order) > 1 else 0.0
-    if not weight:
-        return bagged, None, 0.0
-    shares = calibration.with_neighbours(bagged.shares, labels, weight)
-    power, floor = calibration.best_tempering(shares, y)
-    trees = attrs.evolve(
-        trees, tree_weights=trees.tree_weights * (1 - weight), power=power, floor=floor
-    )
-    return bagged._replace(trees=trees, shares=shares), index, weight
 
 
 def _joined(

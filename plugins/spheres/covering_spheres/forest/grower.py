@@ -154,7 +154,7 @@ def _grow_nodes(
     splits: _Splits,
     nodes: _Nodes,
 ) -> int:
-    """Split nodes, breadth first, until each is pure or its rows are all the same.
+    """Split nodes, breadth first, until each is pure, has too few cases, or has equal rows.
 
     Returns the number of nodes. The attempts stay in this kernel because numba optimises a callee
     again within each caller, so one more level of calls would slow the first fit by a tenth.
@@ -166,7 +166,8 @@ def _grow_nodes(
         rows, ball = all_rows[spans[node, 0] : spans[node, 1]], n_nodes // 2 * n_words
         other_class = _first_of_other_class(table.y, rows)
         is_pure, n_inside = other_class == len(rows), as_int(0)
-        for attempt in range(0 if is_pure else tuning.SPLIT_ATTEMPTS + 1):
+        is_leaf = is_pure or not _has_three_cases(table.cases, rows)
+        for attempt in range(0 if is_leaf else tuning.SPLIT_ATTEMPTS + 1):
             for word in range(n_words):
                 splits.bits[ball + word] = 0
             if attempt < tuning.SPLIT_ATTEMPTS:
@@ -200,6 +201,19 @@ def _first_of_other_class(y: Ints, rows: Ints) -> int:
     while at < len(rows) and y[rows[at]] == y[rows[0]]:
         at += 1
     return at
+
+
+@kernel(inline=True)
+def _has_three_cases(cases: Ints, rows: Ints) -> bool:
+    """A ball between two cases would give both away."""
+    first = second = cases[rows[0]]
+    for at in range(1, len(rows)):
+        case = cases[rows[at]]
+        if case != first and case != second:
+            if second != first:
+                return True
+            second = case
+    return False
 
 
 @kernel(inline=True)
@@ -252,7 +266,7 @@ def _isolate_value(
 
     False if all the rows are the same.
     """
-    cells, n_columns, _ = table
+    cells, n_columns, _, _ = table
     first_start, shift = as_int(rows[0]) * n_columns, random_below(rng, n_columns)
     for at in range(1, len(rows)):
         for step in range(n_columns):
@@ -272,7 +286,7 @@ def _partition(
     table: Table, rows: Ints, splits: _Splits, ball: int, max_terms: int, outside_rows: Ints
 ) -> int:
     """Move the rows inside the ball to the front, keeping their order. Returns how many."""
-    (cells, n_columns, _), (balls, bits, _) = table, splits
+    (cells, n_columns, _, _), (balls, bits, _) = table, splits
     n_inside, n_outside, one = np.uint64(0), np.uint64(0), np.uint64(1)
     for first in range(0, len(rows), MASK_BITS):
         # Test a batch before moving it: a store whose address waits on a test stalls later loads.

@@ -6,7 +6,6 @@ import numpy as np
 from numba.extending import register_jitable
 
 from covering_core import Array, Floats, Ints, kernel
-from covering_spheres import tuning
 from covering_spheres.forest.balls import (
     CHILD,
     RADIUS,
@@ -23,6 +22,13 @@ from covering_spheres.simd import (
     store,
     vectors_for,
 )
+
+_BLOCK_CELLS, _MIN_BLOCK_ROWS, _MAX_BLOCK_ROWS = 1 << 17, 128, 4096
+"""Rows go through all trees in blocks that stay in cache, yet repay loading each tree."""
+_EARLY_STOP_EVERY = 3
+"""Trees between looks for rows whose winner is settled, since a look reads every class."""
+_EARLY_STOP_MARGIN = 1e-3
+"""Exceeds the rounding of float32 totals, so that stopping early never changes a winner."""
 
 
 class PackedTrees(NamedTuple):
@@ -92,8 +98,8 @@ def sum_votes(predictor: Predictor, Z: Array, *, stop_early: bool) -> tuple[Arra
     With ``stop_early``, a row stops once the remaining weight cannot change its winner.
     """
     n_rows, n_columns = Z.shape
-    in_cache = max(tuning.MIN_BLOCK_ROWS, tuning.BLOCK_CELLS // n_columns)
-    step = min(tuning.MAX_BLOCK_ROWS, in_cache)
+    in_cache = max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // n_columns)
+    step = min(_MAX_BLOCK_ROWS, in_cache)
     totals = np.zeros((n_rows, vectors_for(predictor.n_classes) * LANES), np.float32)
     unsettled = [np.empty(0, np.int32)]
     for start in range(0, n_rows, step):
@@ -150,8 +156,8 @@ def _add_votes(block: Block, predictor: Predictor, stop_early: bool, totals: Arr
                 totals[row, value_classes[entry]] += leaf_values[entry] * weight
         weight_left -= weights[tree]
         trees_left, can_settle = len(weights) - 1 - tree, weight_left < 0.5
-        if stop_early and can_settle and trees_left % tuning.EARLY_STOP_EVERY == 0:
-            safe_lead = weight_left + tuning.EARLY_STOP_MARGIN
+        if stop_early and can_settle and trees_left % _EARLY_STOP_EVERY == 0:
+            safe_lead = weight_left + _EARLY_STOP_MARGIN
             n_rows = _drop_settled(block, n_rows, totals, n_classes, safe_lead)
     return n_rows
 

@@ -54,6 +54,7 @@ class Table(NamedTuple):
     """``Z``, flat."""
     n_columns: int
     y: Ints
+    cases: Ints
 
 
 @kernel(inline=True)

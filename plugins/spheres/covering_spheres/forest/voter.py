@@ -6,21 +6,17 @@ import attrs
 import numpy as np
 
 from covering_core import Array, ClassCounts, Floats, Ints, Shape, Vote, Voter, require
+from covering_spheres import migrations
+from covering_spheres.calibration import Calibration, calibrate
 from covering_spheres.forest.bagged import BaggedTrees
 from covering_spheres.forest.balls import SHARP
-from covering_spheres.forest.calibration import temper
+from covering_spheres.forest.blending import temper
 from covering_spheres.forest.predictor import sum_votes
 from covering_spheres.neighbours import NeighbourIndex
 from covering_spheres.novelty.envelope import Envelope, beyond_one
 from covering_spheres.novelty.score import Novelty
 
 _ABOVE_ANY_SUPPORT = 2**31
-_TREE_FIELDS_OF_VERSION_1 = {
-    **{name: name for name in attrs.fields_dict(BaggedTrees)},
-    "max_terms": "n_terms",
-    "n_terms": "widths",
-    "squared_radii": "radii",
-}
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -37,13 +33,15 @@ class Forest(Voter):
     """Trees whose leaves fill all space, so that a row is covered not by being in a leaf, but by
     being like the training rows."""
 
-    state_version = 2
+    state_version = 3
 
     trees: BaggedTrees
-    neighbour_weight: float
-    """The weight of the nearest neighbour's class. With the trees' weights it sums to 1."""
-    neighbours: NeighbourIndex | None
+    calibration: Calibration | None
     strangeness: Novelty | None
+    neighbours: NeighbourIndex | None = None
+    """Training rows, which only files of formats 1 and 2 have."""
+    neighbour_weight: float = 0.0
+    """The weight of the nearest one's class. With the trees' weights it sums to 1."""
     neighbour_novelty: NeighbourNovelty | None = None
     n_conflicts: int
 
@@ -65,9 +63,12 @@ class Forest(Voter):
         return Vote(weights=probabilities, covered=novelty <= 1, novelty=novelty)
 
     def guess(self, X: Floats) -> Floats:
-        return temper(self._shares(self.trees.units.convert(X)), self.trees.power, self.trees.floor)
+        shares = self._shares(self.trees.units.convert(X))
+        return calibrate(temper(shares, self.trees.power, self.trees.floor), self.calibration)
 
     def classify(self, X: Floats) -> Array:
+        if self.calibration:  # which can change the order of the classes
+            return np.asarray(self.guess(X).argmax(axis=1))
         return np.asarray(self._shares(self.trees.units.convert(X), stop_early=True).argmax(axis=1))
 
     def _shares(
@@ -129,19 +130,14 @@ class Forest(Voter):
 
     @classmethod
     def migrate(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
-        if version != 1:
+        if version not in (1, 2):
             return super().migrate(fields, version)
-        return {
-            "trees": {name: fields[old] for name, old in _TREE_FIELDS_OF_VERSION_1.items()},
-            "neighbour_weight": fields["neighbour_weight"],
-            "neighbours": fields["memory"],
-            "strangeness": None,
-            "neighbour_novelty": {"envelope": fields["envelope"], "threshold": fields["reach"]},
-            "n_conflicts": fields["n_conflicts"],
-        }
+        return migrations.from_forest_2(
+            migrations.from_forest_1(fields) if version == 1 else fields
+        )
 
     def validate(self, n_columns: int, n_classes: int) -> None:
-        for part in self.trees, self.neighbours, self.strangeness:
+        for part in self.trees, self.calibration, self.neighbours, self.strangeness:
             if part is not None:
                 part.validate(n_columns, n_classes)
         total = self.trees.tree_weights.sum() + self.neighbour_weight

@@ -1,30 +1,47 @@
 """The fitted ``spheres`` cover."""
 
+from typing import Any
+
 import attrs
 import numpy as np
 
 from covering_core import Floats, Vote, Voter, require, within
-from covering_spheres import tuning
+from covering_spheres import migrations
 from covering_spheres.boosting.ensemble import Ensemble
+from covering_spheres.calibration import Calibration, calibrate
 from covering_spheres.forest.bagged import BaggedTrees
 from covering_spheres.novelty.score import Novelty
 
 
-def mixed(boosted: Floats, bagged: Floats, forest_weight: float) -> Floats:
+def mixed(boosted: Floats, bagged: Floats, forest_weight: float, floor: float) -> Floats:
     """The weighted geometric mean of two sets of probabilities."""
-    product = (boosted + 1e-12) ** (1 - forest_weight) * (
-        bagged + tuning.FOREST_FLOOR
-    ) ** forest_weight
+    product = (boosted + 1e-12) ** (1 - forest_weight) * (bagged + floor) ** forest_weight
     return np.asarray(product / product.sum(axis=1, keepdims=True))
 
 
-@attrs.frozen(eq=False, kw_only=True)
-class Mixture(Voter):
-    """The parts that earned a weight."""
+@attrs.frozen(eq=False, kw_only=True, slots=False)
+class Parts:
+    """The parts that earned a weight, and the probabilities that they give together."""
 
     boosted: Ensemble | None
     forest: BaggedTrees | None
     forest_weight: float
+    forest_floor: float
+    calibration: Calibration | None
+
+    def guess(self, X: Floats) -> Floats:
+        shares, *others = (part.probabilities(X) for part in (self.boosted, self.forest) if part)
+        if others:
+            shares = mixed(shares, others[0], self.forest_weight, self.forest_floor)
+        return calibrate(shares, self.calibration)
+
+
+@attrs.frozen(eq=False, kw_only=True, slots=False)
+class Mixture(Parts, Voter):
+    """The parts, and which rows they cover."""
+
+    state_version = 2
+
     strangeness: Novelty
     gains: Floats
     n_conflicts: int
@@ -33,10 +50,6 @@ class Mixture(Voter):
         probabilities = self.guess(X)
         novelty = self.strangeness.of_rows(X, probabilities)
         return Vote(weights=probabilities, covered=novelty <= 1, novelty=novelty)
-
-    def guess(self, X: Floats) -> Floats:
-        found = [part.probabilities(X) for part in (self.boosted, self.forest) if part is not None]
-        return found[0] if len(found) == 1 else mixed(found[0], found[1], self.forest_weight)
 
     def closest(self, x: Floats) -> Floats:
         return self.strangeness.closest(x)
@@ -47,11 +60,18 @@ class Mixture(Voter):
     def conflicts(self) -> int:
         return self.n_conflicts
 
+    @classmethod
+    def migrate(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        return (
+            migrations.from_mixture_1(fields) if version == 1 else super().migrate(fields, version)
+        )
+
     def validate(self, n_columns: int, n_classes: int) -> None:
         require(
             (self.boosted or self.forest) and 0 <= self.forest_weight <= 1, "a part with a weight"
         )
-        for part in self.boosted, self.forest, self.strangeness:
+        require(0 <= self.forest_floor < 1, "a floor")
+        for part in self.boosted, self.forest, self.calibration, self.strangeness:
             if part is not None:
                 part.validate(n_columns, n_classes)
         require(

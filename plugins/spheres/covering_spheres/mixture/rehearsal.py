@@ -15,9 +15,10 @@ from numba.core import event
 
 from covering_core import Context, Role, TrainingData
 from covering_spheres import tuning
+from covering_spheres.calibration import HeldOutVotes
 from covering_spheres.forest.fitting import bag
 from covering_spheres.neighbours import NeighbourIndex
-from covering_spheres.novelty.conformal import HeldOutVotes, calibrate_novelty
+from covering_spheres.novelty.conformal import calibrate_novelty
 from covering_spheres.units import Units
 
 _SMALL = "small"
@@ -62,11 +63,13 @@ def _rehearse(*, with_forest: bool) -> None:
     if with_forest:
         # The fit takes up novelty about when these trees are grown, so only its longest kernel
         # can be ready in time.
-        trees, Z = bag(data, units, context, max_rows=len(rows)).trees, units.convert(X)
+        trees, Z = bag(data, units, context, max_rows=len(rows), n_votes=0).trees, units.convert(X)
         NeighbourIndex.of(Z, data.y, context)[0].search(Z)
         trees.probabilities(X)
-    votes = HeldOutVotes(rows, np.full((len(rows), 2), 0.5), tuning.LEAST_BAGGED_DOUBT)
-    calibrate_novelty(data, units, votes, 0.95, context, 0)
+    votes = HeldOutVotes(rows, np.full((len(rows), 2), 0.5))
+    calibrate_novelty(
+        data, units, votes, np.ones_like, context, coverage=0.95, least_doubt=0.0, n_votes=0
+    )
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """Bounds outside which no row is covered."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import attrs
 import numpy as np
 
-from covering_core import Array, Floats, Ints, kernel, require
+from covering_core import Array, Bools, Floats, kernel, require
 from covering_spheres import tuning
+from covering_spheres.units import FARTHEST
 
 _JUST_UNCOVERED = 1.000001
 
@@ -18,20 +19,10 @@ def beyond_one(novelty: Floats, excess: Floats) -> Floats:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Envelope:
-    """Each column's range, widened on both sides by its own length."""
+    """The least and the greatest value that each column may have."""
 
     low: Floats
     high: Floats
-
-    @classmethod
-    def around(cls, low: Floats, high: Floats) -> Self:
-        return cls(low=low - (high - low), high=high + (high - low))
-
-    def stretched(self, factor: float, bounded: Array, unbounded: float) -> Self:
-        """So many times as wide, and open on each side of a column that is not ``bounded``."""
-        middle, half = (self.low + self.high) / 2, (self.high - self.low) / 2 * factor
-        low, high = np.where(bounded.T, [middle - half, middle + half], [[-unbounded], [unbounded]])
-        return type(self)(low=np.ascontiguousarray(low), high=np.ascontiguousarray(high))
 
     def excess(self, Z: Array) -> Floats:
         """How far each row is outside, in its worst column; zero inside."""
@@ -44,19 +35,51 @@ class Envelope:
             require(bound.shape == (n_columns,) and np.isfinite(bound).all(), "a bound a column")
 
 
-def envelopes(Z: Array, rows: Ints) -> tuple[Envelope, Envelope]:
-    """The envelope of these distinct rows, and the one that each would have had without itself.
+class Ranges(NamedTuple):
+    """Each column's range, less one wild value, from which envelopes of any width are made."""
 
-    One wild value does not stretch it.
-    """
-    extremes = np.full((4, Z.shape[1]), np.inf, np.float32)
-    _two_extremes(Z, rows, *extremes)
-    least, low, most, high = extremes.astype(np.float64) * [[1], [1], [-1], [-1]]
-    if len(rows) < tuning.MIN_ROWS_TO_TRIM:
-        low, high = least, most
-    wild = np.where(high > low, tuning.WILD_RANGES * (high - low), np.inf)
-    tame = np.where(low - least > wild, low, least), np.where(most - high > wild, high, most)
-    return Envelope.around(*tame), Envelope.around(low, high)
+    middle: Floats
+    half: Floats
+    """Half the width of the narrowest: the range, and its own length on both sides."""
+    bounded: Bools
+    """Columns by two: whether the low side, and the high one, of a well-filled column is closed."""
+    fixed: Bools
+    """The same of a constant column."""
+
+    @classmethod
+    def of(cls, Z: Array, tails: Bools, is_fixed: Bools) -> Self:
+        extremes = np.full((4, Z.shape[1]), np.inf, np.float32)
+        _two_extremes(Z, *extremes)
+        least, low, most, high = extremes.astype(np.float64) * [[1], [1], [-1], [-1]]
+        if len(Z) < tuning.MIN_ROWS_TO_TRIM:
+            low, high = least, most
+        wild = np.where(high > low, tuning.WILD_RANGES * (high - low), np.inf)
+        low, high = (
+            np.where(low - least > wild, low, least),
+            np.where(most - high > wild, high, most),
+        )
+        is_filled = ((Z != 0).sum(axis=0) >= tuning.WELL_FILLED_ROWS) & (
+            high > low
+        )  # 0: the median
+        sides = tails & is_filled[:, None], tails & is_fixed[:, None]
+        return cls((low + high) / 2, 1.5 * (high - low), *sides)
+
+    def measure(self, Z: Array) -> tuple[Floats, Bools]:
+        """The stretch that would hold each row, and whether it differs in a constant column."""
+        offsets = Z - self.middle
+        side = (offsets > 0).astype(np.intp)
+        bounded, fixed = (each[np.arange(len(each)), side] for each in (self.bounded, self.fixed))
+        reach = np.abs(offsets) * bounded / np.where(self.half > 0, self.half, 1)
+        return reach.max(axis=1), np.asarray(((offsets != 0) & fixed).any(axis=1))
+
+    def envelope(self, stretch: float, *, fixed: bool) -> Envelope:
+        """So many times as wide as the narrowest, and closed around the constants if ``fixed``."""
+        half = np.where(
+            (self.bounded | self.fixed & fixed).T,
+            self.half * stretch * _JUST_UNCOVERED,
+            4 * FARTHEST,
+        )
+        return Envelope(low=self.middle - half[0], high=self.middle + half[1])
 
 
 @kernel()
@@ -72,11 +95,9 @@ def _excess(Z: Array, low: Floats, high: Floats, excess: Floats) -> None:
 
 
 @kernel()
-def _two_extremes(
-    Z: Array, rows: Ints, least: Array, low: Array, minus_most: Array, minus_high: Array
-) -> None:
+def _two_extremes(Z: Array, least: Array, low: Array, minus_most: Array, minus_high: Array) -> None:
     """Each column's ``least`` value and the next, ``low``; and the same of its negation."""
-    for row in rows:
+    for row in range(len(Z)):
         for column in range(Z.shape[1]):
             low[column] = min(low[column], max(least[column], Z[row, column]))
             least[column] = min(least[column], Z[row, column])

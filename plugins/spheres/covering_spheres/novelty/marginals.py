@@ -26,6 +26,7 @@ class Marginals:
     tails: Array
     """Columns by two: whether a low value, and whether a high one, can be strange."""
     n_rows: int
+    beyond_range: float = tuning.BEYOND_RANGE
 
     @classmethod
     def of(cls, Z: Array, tails: Array) -> Self:
@@ -37,7 +38,7 @@ class Marginals:
     def measure(self, Z: Array) -> tuple[Array, Array]:
         """Each cell's rank, from 0 to 1; and each row's surprise at its rarest cell."""
         ranks, rarest = np.empty_like(Z), np.empty(len(Z))
-        _measure(Z, self.knots, self.tails, 1 / self.n_rows, ranks, rarest)
+        _measure(Z, self.knots, self.tails, 1 / self.n_rows, self.beyond_range, ranks, rarest)
         return ranks, -np.log(rarest)
 
     def usual(self, z: Array) -> Array:
@@ -50,6 +51,7 @@ class Marginals:
         require(knots.dtype == np.float32 and knots.shape == (n_columns, KNOTS), "knots")
         require(np.isfinite(knots).all() and (knots[:, 1:] >= knots[:, :-1]).all(), "rising knots")
         require(tails.dtype == bool and tails.shape == (n_columns, 2) and self.n_rows > 0, "tails")
+        require(0 <= self.beyond_range < 1e6, "a fall past the range")
 
 
 @kernel(inline=True)
@@ -60,7 +62,7 @@ def _share_before(knot: int) -> np.float32:
 
 @kernel()
 def _measure(
-    Z: Array, knots: Array, tails: Array, one_row: float, ranks: Array, rarest: Array
+    Z: Array, knots: Array, tails: Array, one_row: float, fall: float, ranks: Array, rarest: Array
 ) -> None:
     """``rarest`` is the least share of rows as far out in a column; less, past them all."""
     for row in range(len(Z)):
@@ -84,5 +86,5 @@ def _measure(
                 min(float(at_most) if low else 1.0, 1.0 - float(below) if high else 1.0) + one_row
             )
             beyond = max((own[0] - value) * low, (value - own[KNOTS - 1]) * high)
-            least = min(least, share / (1 + tuning.BEYOND_RANGE * beyond) if beyond > 0 else share)
+            least = min(least, share / (1 + fall * beyond) if beyond > 0 else share)
         rarest[row] = least

@@ -6,8 +6,9 @@ from typing import Self
 import attrs
 import numpy as np
 
-from covering_core import Array, Context, Floats, Ints, kernel, require, within
+from covering_core import Array, Context, Design, Floats, Ints, kernel, require, within
 from covering_spheres import tuning
+from covering_spheres.cases import cases_for_balls
 from covering_spheres.neighbours import NeighbourIndex, nearest_seeds
 from covering_spheres.simd import (
     LANES,
@@ -20,19 +21,20 @@ from covering_spheres.simd import (
 )
 
 _NO_BALL = -1
+_SAME_CASE = np.float32(np.inf)
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Prototypes:
-    """Each ball holds at least ``BALL_ROWS`` distinct rows of one class, if there are so many."""
+    """Each ball holds rows of one class from at least ``BALL_ROWS`` cases, if there are so many."""
 
     centres: NeighbourIndex
     radii: Array
 
     @classmethod
-    def of(cls, points: Array, y: Ints, context: Context) -> tuple[Self, Ints]:
+    def of(cls, points: Array, design: Design, context: Context) -> tuple[Self, Ints]:
         """The balls around distinct points, and each point's own, or -1."""
-        balls = _group(points, y, context)
+        balls = _group(points, design, context)
         held = np.flatnonzero(balls != _NO_BALL)
         n_balls = int(balls.max()) + 1
         centres, radii = (
@@ -41,7 +43,7 @@ class Prototypes:
         )
         _measure_balls(points, balls, np.bincount(balls[held]), centres, radii)
         labels = np.empty(n_balls, np.int32)
-        labels[balls[held]] = y[held]
+        labels[balls[held]] = design.y[held]
         index, order = NeighbourIndex.of(centres, labels, context)
         balls[held] = np.argsort(order)[balls[held]]
         return cls(centres=index, radii=radii[order]), balls
@@ -62,19 +64,19 @@ class Prototypes:
         require(within(self.radii, 0, np.inf), "finite radii")
 
 
-def _group(points: Array, y: Ints, context: Context) -> Ints:
-    """Each point's ball. Points are grouped among those of their class near one seed; then what is
-    left over, among its class; and if that makes no ball, all together."""
+def _group(points: Array, design: Design, context: Context) -> Ints:
+    """Each point's ball. Points are grouped among those of their class near one seed; what is left
+    over, among its class, by seed and then at random; and if that makes no ball, all together."""
     padded = np.zeros((len(points), LANES * vectors_for(points.shape[1])), np.float32)
     padded[:, : points.shape[1]] = points
     seeds, balls = nearest_seeds(points, context), np.full(len(points), _NO_BALL, np.int32)
-    order, n_balls = np.lexsort((seeds, y)), 0
-    for buckets in y.astype(np.int64) << 32 | seeds, y.astype(np.int64):
-        rows = order[balls[order] == _NO_BALL]
+    y, cases, n_balls = design.y.astype(np.int64), cases_for_balls(design), 0
+    gaps, luck = np.empty(2 * tuning.BUCKET_ROWS, np.float32), context.rng.random(len(y))
+    for buckets, within_each in (y << 32 | seeds, seeds), (y, seeds), (y, luck):
+        rows = np.flatnonzero(balls == _NO_BALL)
+        rows = rows[np.lexsort((within_each[rows], y[rows]))]
         starts = np.append(np.flatnonzero(np.diff(buckets[rows], prepend=-1)), len(rows))
-        n_balls = _group_buckets(
-            padded, rows, starts, n_balls, np.empty(2 * tuning.BUCKET_ROWS, np.float32), balls
-        )
+        n_balls = _group_buckets(padded, cases, rows, starts, n_balls, gaps, balls)
     return balls if n_balls else np.zeros(len(points), np.int32)
 
 
@@ -102,9 +104,10 @@ def _bring_forward(free: Array, start: int, gaps: Array, sign: int) -> None:
 
 @kernel()
 def _group_buckets(
-    padded: Array, rows: Array, starts: Array, n_balls: int, gaps: Array, balls: Ints
+    padded: Array, cases: Ints, rows: Array, starts: Array, n_balls: int, gaps: Array, balls: Ints
 ) -> int:
-    """Give an outlying row its nearest free rows, again and again; the last ball takes the rest."""
+    """Give an outlying row the nearest free rows of other cases, again and again, while there are
+    any. The last ball takes a rest that is too small for another."""
     for bucket in range(len(starts) - 1):
         first, size = starts[bucket], starts[bucket + 1] - starts[bucket]
         n_parts = max(1, size // tuning.BUCKET_ROWS)  # the work grows with the square of a part
@@ -114,12 +117,20 @@ def _group_buckets(
                 if start:
                     _bring_forward(free, start, gaps, as_int(-1))
                 for at in range(start, len(free)):
-                    gaps[at], balls[free[at]] = (
-                        _squared_distance(padded, free[start], free[at]),
-                        n_balls,
-                    )
-                for member in range(start + 1, start + tuning.BALL_ROWS):
-                    _bring_forward(free, member, gaps, as_int(1))
+                    gaps[at] = _squared_distance(padded, free[start], free[at])
+                last = start + tuning.BALL_ROWS - 1
+                for member in range(start, last):
+                    for at in range(member + 1, len(free)):
+                        gaps[at] = (
+                            _SAME_CASE if cases[free[at]] == cases[free[member]] else gaps[at]
+                        )
+                    _bring_forward(free, member + 1, gaps, as_int(1))
+                if gaps[last] == _SAME_CASE:
+                    break
+                for at in range(
+                    start, last + 1 if last + tuning.BALL_ROWS < len(free) else len(free)
+                ):
+                    balls[free[at]] = n_balls
                 n_balls += 1
     return n_balls
 

@@ -13,7 +13,18 @@ from typing import NamedTuple, Self
 import attrs
 import numpy as np
 
-from covering_core import Array, Context, Floats, Ints, Role, TrainingData, kernel, require, within
+from covering_core import (
+    Array,
+    Context,
+    Design,
+    Floats,
+    Ints,
+    Role,
+    TrainingData,
+    kernel,
+    require,
+    within,
+)
 from covering_spheres import tuning
 from covering_spheres.novelty.marginals import Marginals
 from covering_spheres.novelty.prototypes import Prototypes
@@ -58,36 +69,41 @@ class Reference:
     whitener: Array
     """Columns by whitened columns; it has none of the latter if the table is too wide."""
     whitened_balls: Prototypes | None
+    distance_limit: float
 
     @classmethod
     def of(
-        cls, plain: Array, chosen: Array, y: Ints, relevance: Relevance, context: Context
+        cls, plain: Array, chosen: Array, design: Design, relevance: Relevance, context: Context
     ) -> tuple[Self, tuple[Ints, Ints]]:
         """Quantiles of the ``plain`` rows and balls around the ``chosen``; and each one's balls."""
         marginals, in_distances = (
             Marginals.of(plain, relevance.tails),
             relevance.in_distances.astype(f32),
         )
-        whitener, spaces = np.empty((len(in_distances), 0), f32), [_softened(chosen, in_distances)]
+        whitener, limit = np.empty((len(in_distances), 0), f32), tuning.DISTANCE_LIMIT
+        spaces = [_softened(chosen, in_distances, limit)]
         if len(in_distances) <= tuning.MAX_WHITENED_COLUMNS:
             whitener = _whitener(
                 marginals.measure(plain[: tuning.WHITENING_ROWS])[0] * in_distances
             )
             spaces.append(_product(marginals.measure(chosen)[0], whitener))
-        built = [Prototypes.of(points, y, context) for points in spaces]
+        built = [Prototypes.of(points, design, context) for points in spaces]
         reference = cls(
             marginals=marginals,
             in_distances=in_distances,
             balls=built[0][0],
             whitener=whitener,
             whitened_balls=built[1][0] if whitener.size else None,
+            distance_limit=limit,
         )
         return reference, (built[0][1], built[-1][1])
 
     def measure(self, Z: Array, own_balls: OwnBalls = (None, None)) -> Measures:
         """A row that is in the reference is measured as new by passing over its ``own_balls``."""
         ranks, rarity = self.marginals.measure(Z)
-        distance, labels = self.balls.distances(_softened(Z, self.in_distances), own_balls[0])
+        distance, labels = self.balls.distances(
+            _softened(Z, self.in_distances, self.distance_limit), own_balls[0]
+        )
         discord = distance
         if self.whitened_balls is not None:
             discord = self.whitened_balls.distances(_product(ranks, self.whitener), own_balls[1])[0]
@@ -96,8 +112,10 @@ class Reference:
     def nearest_centre(self, z: Array) -> Array:
         """The centre of the ball nearest to a row; the row's own value in an ignored column."""
         index = self.balls.centres
-        (centre,) = index.rows[index.search(_softened(z[None], self.in_distances)).rows]
-        room = np.maximum(1 - (centre / tuning.DISTANCE_LIMIT) ** 2, 1e-6)
+        (centre,) = index.rows[
+            index.search(_softened(z[None], self.in_distances, self.distance_limit)).rows
+        ]
+        room = np.maximum(1 - (centre / self.distance_limit) ** 2, 1e-6)
         return np.where(self.in_distances, centre / np.sqrt(room), z)
 
     def validate(self, n_columns: int, n_classes: int) -> None:
@@ -107,15 +125,16 @@ class Reference:
             self.in_distances.shape == (n_columns,) and within(self.in_distances, 0, 2), "columns"
         )
         require(self.whitener.dtype == self.in_distances.dtype == f32, "float32 weights")
+        require(1e-3 < self.distance_limit < 1e6, "a limit to distances")
         if self.whitened_balls is not None:
             require(self.whitener.shape == (n_columns, n_columns), "a square whitener")
             require(within(self.whitener, -1e6, 1e6), "a finite whitener")
             self.whitened_balls.validate(n_columns, n_classes)
 
 
-def _softened(Z: Array, in_distances: Array) -> Array:
+def _softened(Z: Array, in_distances: Array, limit: float) -> Array:
     """Softly clipped, since the rarest cell already speaks for one wild value."""
-    return np.asarray(Z * in_distances / np.sqrt(1 + np.square(Z / f32(tuning.DISTANCE_LIMIT))))
+    return np.asarray(Z * in_distances / np.sqrt(1 + np.square(Z / f32(limit))))
 
 
 def _whitener(ranks: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from covering_core import Array, Floats, kernel, require, within
+from covering_core import Array, Design, Floats, kernel, require, within
 from covering_spheres import tuning
 from covering_spheres.novelty.envelope import Envelope, beyond_one
 from covering_spheres.novelty.reference import Measures, OwnBalls, Reference
@@ -14,6 +14,8 @@ from covering_spheres.units import Units
 
 _KNOT_SHARES = 1 - 0.01 ** np.linspace(0, 1, 24)
 _TILE_ROWS = 512
+_NOTABLE_GAP = 0.25
+"""An explanation leaves out columns that differ by less than this share of the largest gap."""
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -24,11 +26,13 @@ class Scale:
     surprises: Floats
     spread: float
     """How far the rows past the last knot go, on average."""
+    tail_weight: float = tuning.TAIL_WEIGHT
 
     @classmethod
-    def of(cls, values: Floats) -> Self:
+    def of(cls, values: Floats, tail_rows: int) -> Self:
         ordered = np.sort(values)
-        knots = np.unique(ordered[(_KNOT_SHARES * len(ordered)).astype(np.intp)])
+        last = max(len(ordered) - tail_rows, len(ordered) // 2)
+        knots = np.unique(ordered[np.minimum((_KNOT_SHARES * len(ordered)).astype(np.intp), last)])
         n_reaching = len(ordered) - np.searchsorted(ordered, knots)
         spread = max(ordered[-n_reaching[-1] :].mean() - knots[-1], np.ptp(knots) / 10, 1e-3)
         return cls(
@@ -38,7 +42,7 @@ class Scale:
     def surprise(self, values: Floats) -> Floats:
         """Past the last knot it rises ever more slowly, since the tail may be heavy."""
         surprises = np.empty(len(values))
-        _surprises(values, *self._segments, self.spread * tuning.TAIL_WEIGHT, surprises)
+        _surprises(values, *self._segments, self.spread, self.tail_weight, surprises)
         return surprises
 
     @cached_property
@@ -49,7 +53,7 @@ class Scale:
     def validate(self) -> None:
         require(self.knots.shape == self.surprises.shape == (self.knots.size or 1,), "knots")
         require(within(self.knots, -1e20, 1e20) and within(self.surprises, 0, 100), "surprises")
-        require(1e-9 < self.spread < np.inf, "a spread")
+        require(1e-9 < self.spread < np.inf and 0.01 < self.tail_weight < 100, "a tail")
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -60,25 +64,38 @@ class Scales:
     rarity: Scale
     discord: Scale
     doubt: Scale
+    doubt_share: float = tuning.DOUBT_SHARE
+    most_doubt: float = tuning.MOST_DOUBT
+    rarity_handicap: float = tuning.RARITY_HANDICAP
+    discord_handicap: float = tuning.DISCORD_HANDICAP
 
     @classmethod
-    def of(cls, measures: Measures, confidence: Floats, least_doubt: float) -> Self:
+    def of(cls, measures: Measures, confidence: Floats, least_doubt: float, design: Design) -> Self:
+        tail = round(tuning.LEAST_TAIL_ROWS * len(design) / design.effective_rows())
+        doubts = np.clip(1.0 - confidence, least_doubt, tuning.MOST_DOUBT, dtype=np.float64)
         return cls(
-            distance=Scale.of(measures.distance),
-            rarity=Scale.of(measures.rarity),
-            discord=Scale.of(measures.discord),
-            doubt=Scale.of(np.maximum(_doubt(confidence), least_doubt)),
+            distance=Scale.of(measures.distance, tail),
+            rarity=Scale.of(measures.rarity, tail),
+            discord=Scale.of(measures.discord, tail),
+            doubt=Scale.of(doubts, tail),
         )
 
     def score(self, measures: Measures, confidence: Floats) -> Floats:
         """A blend orders the usual rows, and a rare cell or a discord can speak up alone."""
         discord = self.discord.surprise(measures.discord)
         distance = self.distance.surprise(measures.distance)
-        blend = distance + tuning.DOUBT_SHARE * (self.doubt.surprise(_doubt(confidence)) - distance)
+        doubt = self.doubt.surprise(np.minimum(1 - confidence, self.most_doubt, dtype=np.float64))
+        blend = distance + self.doubt_share * (doubt - distance)
         rarity = self.rarity.surprise(measures.rarity)
         return np.maximum(
-            blend, np.maximum(rarity - tuning.RARITY_HANDICAP, discord - tuning.DISCORD_HANDICAP)
+            blend, np.maximum(rarity - self.rarity_handicap, discord - self.discord_handicap)
         )
+
+    def validate(self) -> None:
+        for scale in self.distance, self.rarity, self.discord, self.doubt:
+            scale.validate()
+        require(0 <= self.doubt_share <= 1 and 0 <= self.most_doubt <= 1, "shares of doubt")
+        require(0 <= self.rarity_handicap < 100 and 0 <= self.discord_handicap < 100, "handicaps")
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -107,26 +124,21 @@ class Novelty:
         (z,), reference = self.units.convert(x[None]), self.reference
         rarity = self.scales.rarity.surprise(reference.marginals.measure(z[None])[1])
         familiar = reference.marginals.usual(z)
-        if rarity[0] - tuning.RARITY_HANDICAP < self.thresholds.min() or (familiar == z).all():
+        if rarity[0] - self.scales.rarity_handicap < self.thresholds.min() or (familiar == z).all():
             familiar = reference.nearest_centre(familiar)
         gaps = np.abs(familiar - z)
-        far = gaps > gaps.max() * tuning.NOTABLE_GAP
+        far = gaps > gaps.max() * _NOTABLE_GAP
         return np.where(far, self.units.offset + familiar * self.units.scale, x)
 
     def validate(self, n_columns: int, n_classes: int) -> None:
         self.units.validate(n_columns)
         self.reference.validate(n_columns, n_classes)
         self.envelope.validate(n_columns)
-        for scale in attrs.astuple(self.scales, recurse=False):
-            scale.validate()
+        self.scales.validate()
         require(
             self.thresholds.shape == (n_classes,) and within(self.thresholds, 1e-9, np.inf),
             "thresholds",
         )
-
-
-def _doubt(confidence: Floats) -> Floats:
-    return np.minimum(1 - confidence, tuning.MOST_DOUBT, dtype=np.float64)
 
 
 def thresholds_for(thresholds: Floats, measures: Measures, voted: Array) -> Floats:
@@ -136,7 +148,13 @@ def thresholds_for(thresholds: Floats, measures: Measures, voted: Array) -> Floa
 
 @kernel()
 def _surprises(
-    values: Floats, knots: Floats, heights: Floats, slopes: Floats, tail: float, out: Floats
+    values: Floats,
+    knots: Floats,
+    heights: Floats,
+    slopes: Floats,
+    spread: float,
+    weight: float,
+    out: Floats,
 ) -> None:
     """Knots are counted for all rows at once, since a search would be mispredicted."""
     for first in range(0, len(values), _TILE_ROWS):
@@ -150,4 +168,4 @@ def _surprises(
             segment = np.uint64(np.int64(found[at]))
             found[at] = heights[segment] + slopes[segment] * max(own[at] - knots[segment], 0.0)
             if own[at] > knots[-1]:
-                found[at] += tuning.TAIL_WEIGHT * np.log1p((own[at] - knots[-1]) / tail)
+                found[at] += weight * np.log1p((own[at] - knots[-1]) / (spread * weight))

@@ -6,7 +6,7 @@ from itertools import product
 import attrs
 import numpy as np
 
-from covering_core import Array, Floats
+from covering_core import Array, Design, Floats
 from covering_spheres import tuning
 
 
@@ -32,22 +32,24 @@ class Blend:
     shares: Array
 
 
-def blend_trees(votes: Sequence[TreeVotes], y: Array) -> Blend:
+def blend_trees(votes: Sequence[TreeVotes], design: Design) -> Blend:
     """Choose the shrinkage, and then the weights of the two families."""
     n_shrinkages, _, n_classes = votes[0].shares.shape
-    sums = np.zeros((2, n_shrinkages, len(y), n_classes), np.float32)
-    n_votes = np.zeros((2, len(y)), np.float32)
+    sums = np.zeros((2, n_shrinkages, len(design), n_classes), np.float32)
+    n_votes = np.zeros((2, len(design)), np.float32)
     for tree in votes:
         family = int(tree.is_broad)
         sums[family][:, tree.positions] += tree.shares
         n_votes[family, tree.positions] += 1
     voted = np.flatnonzero(n_votes.any(axis=0))
-    sums, n_votes, y = sums[:, :, voted], n_votes[:, voted, None], y[voted]
+    sums, n_votes = sums[:, :, voted], n_votes[:, voted, None]
+    some = design.take(voted).sample(tuning.CALIBRATION_ROWS)
+    y = design.y[voted][some]
 
     pooled = sums.sum(axis=0) / n_votes.sum(axis=0)
-    best = int(_brier(pooled, y).argmin()) if len(y) >= tuning.MIN_CALIBRATION_ROWS else 0
+    best = int(_brier(pooled[:, some], y).argmin()) if len(y) >= tuning.MIN_CALIBRATION_ROWS else 0
     sharp, broad = np.where(n_votes > 0, sums[:, best] / np.maximum(n_votes, 1), pooled[best])
-    broad_weight = _best_broad_weight(sharp, broad, y)
+    broad_weight = _best_broad_weight(sharp[some], broad[some], y)
     return Blend(
         shrinkage=float(tuning.SHRINKAGES[best]),
         broad_weight=broad_weight,
@@ -68,51 +70,23 @@ def _best_broad_weight(sharp: Array, broad: Array, y: Array) -> float:
     return min(max(stretched, tuning.MIN_FAMILY_WEIGHT), tuning.MAX_FAMILY_WEIGHT)
 
 
-def with_neighbours(shares: Array, labels: Array, weight: float) -> Array:
-    """The trees' shares, with this weight given to the class of each row's nearest neighbour."""
-    blended = shares * np.float32(1 - weight)
-    blended[np.arange(len(labels)), labels] += np.float32(weight)
-    return np.asarray(blended)
-
-
-def best_neighbour_weight(shares: Array, labels: Array, y: Array) -> float:
-    """The weight that the nearest neighbour has earned, by Brier score."""
-    if len(y) < tuning.MIN_CALIBRATION_ROWS:
-        return 0.0
-    shares, labels, y = _search_rows(shares, labels, y)
-
-    def loss(weight: float) -> float:
-        blended = with_neighbours(shares, labels, weight)
-        tempered = [
-            temper(blended, power, tuning.DEFAULT_FLOOR) for power in tuning.NEIGHBOUR_POWERS
-        ]
-        return float(_brier(np.array(tempered), y).min()) * (1 + tuning.NEIGHBOUR_PENALTY * weight)
-
-    return min(tuning.NEIGHBOUR_WEIGHTS, key=loss)
-
-
 def temper(shares: Array, power: float, floor: float) -> Floats:
     """Vote shares as probabilities. The order of the classes does not change."""
     raised = np.add(shares, floor / shares.shape[1], dtype=np.float64) ** power
     return np.asarray(raised / raised.sum(axis=1, keepdims=True))
 
 
-def best_tempering(shares: Array, y: Array) -> tuple[float, float]:
+def best_tempering(shares: Array, design: Design) -> tuple[float, float]:
     """The power and floor with the least log loss."""
-    if len(y) < tuning.MIN_CALIBRATION_ROWS:
+    if len(design) < tuning.MIN_CALIBRATION_ROWS:
         return tuning.DEFAULT_POWER, tuning.DEFAULT_FLOOR
-    shares, y = _search_rows(shares, y)
+    some = design.sample(tuning.SEARCH_ROWS + tuning.SEARCH_CELLS // shares.shape[1])
+    shares, y = shares[some], design.y[some]
 
     def loss(choice: tuple[float, float]) -> float:
         return -float(np.log(temper(shares, *choice)[np.arange(len(y)), y]).sum())
 
     return min(product(tuning.POWERS, tuning.FLOORS), key=loss)
-
-
-def _search_rows(shares: Array, *others: Array) -> list[Array]:
-    """Enough rows to choose among a few settings."""
-    n_rows = tuning.SEARCH_ROWS + tuning.SEARCH_CELLS // shares.shape[1]
-    return [each[:n_rows] for each in (shares, *others)]
 
 
 def _brier(shares: Array, y: Array) -> Array:

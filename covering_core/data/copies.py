@@ -1,0 +1,106 @@
+"""Telling the copies of a row from rows that are equal by chance.
+
+New rows will equal training rows as often as those equal each other by chance, so such rows are
+independent. Copies are not: one that is held out has been learned from all the same.
+"""
+
+import numpy as np
+
+from covering_core.support.arrays import Array, Bools, Floats, Ints, even_sample
+from covering_core.support.duplicates import first_copies
+
+_FEW_POSSIBLE_ROWS, _MANY_TIMES = 30, 10
+"""So few distinct rows, so many times each, are a list of what is possible and no sample of it."""
+_UNLIKELY = 0.05
+"""The twins that chance is expected to give a row, under which those that it has are copies."""
+_MOST_DISAGREEING = 0.1
+"""Copies share a label. If more of them do not, the columns go together, and chance is likelier."""
+_FEWEST_SINGLES = 0.25
+"""Of the single rows that chance would leave a class. With fewer, the class was multiplied."""
+_SAMPLE_ROWS, _PROBES = 4096, 48
+
+
+def find_copies(values: Array, y: Ints, threads: int = 1) -> tuple[Ints, Ints] | None:
+    """For each row, the first that it is a copy of, and the first that must share its fold.
+
+    Those differ for equal rows of two labels, which would tell against each other where the equal
+    rows of one label are gone. None if no rows hang together.
+    """
+    own = np.arange(len(y), dtype=np.int32)
+    equal = first_copies(np.add(values, 0.0, dtype=np.float64, order="C"), threads)
+    distinct = np.flatnonzero(equal == own)
+    if len(distinct) == len(y) or len(distinct) <= min(_FEW_POSSIBLE_ROWS, len(y) / _MANY_TIMES):
+        return None
+    twins = first_copies(np.stack([equal, y], axis=1), threads)
+    sizes = np.bincount(twins, minlength=len(y))
+    repeated = np.flatnonzero(sizes > 1)
+    if not repeated.size:  # as in a table of counts, or one whose duplicates were dropped
+        return own, equal
+    is_torn = np.bincount(equal, y != y[equal], len(y)) > 0
+    drawn = distinct[even_sample(len(distinct), _SAMPLE_ROWS)]
+    sample = _comparable(values[drawn])
+    expected = len(y) * _chances(values, repeated, sample)
+    torn = is_torn[equal[repeated[expected < _UNLIKELY]]]
+    if torn.sum() > _MOST_DISAGREEING * len(torn) + 1:
+        return None
+    # A twin by chance has the same label as often as its class is common, or more, if few are torn.
+    due = (1 - _single_share(len(y) * _chances(values, drawn, sample))).sum()
+    class_shares = np.bincount(y[sizes > 0]) / np.count_nonzero(sizes)
+    same_label = np.maximum(class_shares, 1 - is_torn[drawn].sum() / due)[y[repeated]]
+    copied = expected * same_label < _UNLIKELY
+    probes = np.flatnonzero(copied)[even_sample(int(copied.sum()), _PROBES)]
+    by_neighbours = _twins_by_neighbours(_comparable(values[repeated[probes]]), sample, len(y))
+    copied &= (by_neighbours * same_label[probes]).sum() < _UNLIKELY * len(probes)
+    copied |= _multiplied(y[sizes == 1], y[repeated], expected * same_label)[y[repeated]]
+    if not copied.any():
+        return None
+    is_tied = np.isin(equal, equal[repeated[copied]])
+    return np.where(is_tied, twins, own), np.where(is_tied, equal, own)
+
+
+def _comparable(values: Array) -> Floats:
+    return np.where(np.isnan(values), np.inf, values)
+
+
+def _chances(values: Array, rows: Array, sample: Floats) -> Floats:
+    """The chance of each of these rows, were its cells drawn one by one from the sample's."""
+    chances = np.ones(len(rows))
+    for at in range(values.shape[1]):
+        likely = np.flatnonzero(chances * len(values) >= _UNLIKELY)
+        if not likely.size:
+            break
+        known, cells = np.sort(sample[:, at]), _comparable(values[rows[likely], at])
+        n_equal = np.searchsorted(known, cells, "right") - np.searchsorted(known, cells, "left")
+        chances[likely] *= n_equal / len(known)
+    return chances
+
+
+def _twins_by_neighbours(probes: Floats, sample: Floats, n_rows: int) -> Floats:
+    """The twins that chance gives these rows, judged by the rows that differ in just one cell.
+
+    Unlike ``_chances``, this allows for columns that go together, but is right only in the mean.
+    """
+    twins, columns = [], np.ascontiguousarray(sample.T)
+    for row in probes:
+        differs = columns != row[:, None]
+        n_differing = differs.sum(axis=1, dtype=np.int32)
+        odds = (n_differing / np.maximum(len(sample) - n_differing - 1, 1e-9)).sum()
+        n_neighbours = np.count_nonzero(differs.sum(axis=0, dtype=np.uint16) == 1)
+        twins.append(min(1.0, n_neighbours * n_rows / len(sample) / max(odds, 1)))
+    return np.array(twins)
+
+
+def _single_share(expected: Floats) -> Floats:
+    """Of the rows that occur, and are expected so often, the share that occurs once (Poisson)."""
+    rates = expected.clip(1e-9, 100)
+    return np.asarray(rates / np.expm1(rates))
+
+
+def _multiplied(singles: Ints, repeated: Ints, expected: Floats) -> Bools:
+    """Which classes lack single rows, alone or all together, given the classes of both kinds."""
+    n_classes = max(singles.max(initial=0), repeated.max()) + 1
+    found = np.bincount(singles, minlength=n_classes)
+    due = found + np.bincount(repeated, _single_share(expected), n_classes)
+    found, due = np.append(found, found.sum()), np.append(due, due.sum())
+    lacking = found < np.minimum(_FEWEST_SINGLES * due, due - 2.5 * np.sqrt(due))
+    return np.asarray(lacking[:-1] | lacking[-1])

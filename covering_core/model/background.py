@@ -1,0 +1,78 @@
+"""Made-up rows that are like the training rows, and are nobody's."""
+
+import numpy as np
+
+from covering_core.data.dataset import Dataset
+from covering_core.data.encoding import Encoder
+from covering_core.data.schema import CATEGORY
+from covering_core.support.arrays import Array, Bools, Floats
+from covering_core.support.duplicates import first_copies
+
+_POOL_ROWS, _DONORS, _NEARNESS_COLUMNS = 768, 10, 64
+_LEAST_CASES = 3
+"""Of independent rows, that a number or a whole row must rest on."""
+
+
+def background_rows(
+    rows: Dataset, encoder: Encoder, leading: Array, count: int, rng: np.random.Generator
+) -> Floats:
+    """Up to so many, in no order.
+
+    Each takes its cells from several cases that are alike in the ``leading`` features, so that the
+    cells still go together.
+    """
+    pool = rows.take(rows.design.resample(min(len(rows), _POOL_ROWS), rng.permutation(len(rows))))
+    pool = pool.take(np.argsort(pool.design.y, kind="stable"))
+    cases = np.unique(pool.design.row_cases, return_inverse=True)[1]
+    values = _blurred(pool, cases)
+    columns = np.flatnonzero(np.isin(encoder.sources, leading))[:_NEARNESS_COLUMNS]
+    near = _donors(encoder.encode_all(pool.table).X[:, columns], pool.design.y, cases, count)
+    features = np.arange(values.shape[1])
+    turns = np.argsort(rng.random(near.shape), axis=1)[:, features % near.shape[1]]
+    made = rng.permutation(values[np.take_along_axis(near, turns, axis=1), features])
+    made = made[~_are_somebody(made, rows)]
+    return np.ascontiguousarray(made if len(made) else encoder.fill[None], np.float64)
+
+
+def _blurred(pool: Dataset, cases: Array) -> Floats:
+    """The cells, with each number that few cases have as the mean of it and its two neighbours."""
+    values = pool.table.as_known().astype(np.float64)
+    for cells, column in zip(values.T, pool.table.schema.features, strict=True):
+        filled = ~np.isnan(cells)
+        distinct, codes = np.unique(cells[filled], return_inverse=True)
+        if column.kind != CATEGORY and len(distinct) >= _LEAST_CASES:
+            holders = np.bincount(np.unique(codes * len(cases) + cases[filled]) // len(cases))
+            means = np.convolve(distinct / _LEAST_CASES, np.ones(_LEAST_CASES), "valid")
+            around = means.take(np.arange(len(distinct)) - 1, mode="clip")
+            cells[filled] = np.where(holders < _LEAST_CASES, around, distinct)[codes]
+    return values
+
+
+def _donors(points: Floats, y: Array, cases: Array, count: int) -> Array:
+    """For so many evenly spread points, the nearest point of each of the nearest few cases."""
+    points = points.clip(-1e100, 1e100)
+    low, high = np.sort(points, axis=0)[[len(y) // 100, -1 - len(y) // 100]]
+    points = points.clip(low, high)
+    # Small whole numbers multiply exactly, so that no library's order of adding changes the file.
+    points = np.rint(255 * (points - low) / np.where(high > low, high - low, 1)).astype(np.float32)
+    anchors = len(y) * (2 * np.arange(count) + 1) // (2 * count)
+    distances = (points**2).sum(axis=1) - 2 * np.einsum("ac,pc->ap", points[anchors], points)
+    keys = distances.astype(np.int64) * len(y) + np.arange(len(y))
+    keys += (y[anchors, None] != y) * 2**40  # a donor of another class is a last resort
+    order = np.argsort(cases, kind="stable")
+    by_case = np.minimum.reduceat(keys[:, order], np.unique(cases[order], True)[1], axis=1)
+    return np.asarray(np.sort(by_case, axis=1)[:, :_DONORS] % len(y))
+
+
+def _are_somebody(made: Floats, rows: Dataset) -> Bools:
+    """Which of these happen to equal a training row that too few cases have."""
+    table, real, open_rows = rows.table, np.arange(len(rows)), np.arange(len(made))
+    for at, column in enumerate(table.schema.features):  # most columns rule nearly all rows out
+        cells = np.minimum(table.values[real, at], column.greatest)
+        own, cells = (np.nan_to_num(each, nan=np.inf) for each in (made[open_rows, at], cells))
+        real, open_rows = real[np.isin(cells, own)], open_rows[np.isin(own, cells)]
+        if not real.size:
+            return np.zeros(len(made), bool)
+    firsts = first_copies(np.add(np.vstack([made, table.take(real).as_known()]), 0.0, order="C"))
+    holders = rows.design.take(real).holders(firsts[len(made) :], len(firsts))[firsts[: len(made)]]
+    return np.asarray((holders > 0) & (holders < _LEAST_CASES))
