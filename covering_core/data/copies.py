@@ -38,7 +38,7 @@ def find_copies(values: Array, y: Ints, threads: int = 1) -> tuple[Ints, Ints] |
         return own, equal
     is_torn = np.bincount(equal, y != y[equal], len(y)) > 0
     drawn = distinct[even_sample(len(distinct), _SAMPLE_ROWS)]
-    sample = _comparable(values[drawn])
+    sample = _comparable(values[even_sample(len(y), _SAMPLE_ROWS)])
     expected = len(y) * _chances(values, repeated, sample)
     torn = is_torn[equal[repeated[expected < _UNLIKELY]]]
     if torn.sum() > _MOST_DISAGREEING * len(torn) + 1:
@@ -49,7 +49,7 @@ def find_copies(values: Array, y: Ints, threads: int = 1) -> tuple[Ints, Ints] |
     same_label = np.maximum(class_shares, 1 - is_torn[drawn].sum() / due)[y[repeated]]
     copied = expected * same_label < _UNLIKELY
     probes = np.flatnonzero(copied)[even_sample(int(copied.sum()), _PROBES)]
-    by_neighbours = _twins_by_neighbours(_comparable(values[repeated[probes]]), sample, len(y))
+    by_neighbours = _twins_by_neighbours(values[repeated[probes]], values[drawn], len(y))
     copied &= (by_neighbours * same_label[probes]).sum() < _UNLIKELY * len(probes)
     copied |= _multiplied(y[sizes == 1], y[repeated], expected * same_label)[y[repeated]]
     if not copied.any():
@@ -80,8 +80,8 @@ def _twins_by_neighbours(probes: Floats, sample: Floats, n_rows: int) -> Floats:
 
     Unlike ``_chances``, this allows for columns that go together, but is right only in the mean.
     """
-    twins, columns = [], np.ascontiguousarray(sample.T)
-    for row in probes:
+    twins, columns = [], np.ascontiguousarray(_comparable(sample).T)
+    for row in _comparable(probes):
         differs = columns != row[:, None]
         n_differing = differs.sum(axis=1, dtype=np.int32)
         odds = (n_differing / np.maximum(len(sample) - n_differing - 1, 1e-9)).sum()

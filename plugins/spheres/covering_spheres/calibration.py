@@ -9,7 +9,7 @@ from covering_core import Array, Design, Floats, require, within
 from covering_spheres import tuning
 
 _LEAST_PROBABILITY = 1e-12
-_SCALING_ROUNDS, _NEWTON_STEPS = 8, 6
+_SCALING_ROUNDS, _HALVINGS = 8, 6
 
 
 class HeldOutVotes(NamedTuple):
@@ -45,26 +45,66 @@ def calibrate(probabilities: Floats, calibration: Calibration | None) -> Floats:
 def fit_calibration(votes: HeldOutVotes, design: Design) -> tuple[Calibration | None, HeldOutVotes]:
     """The calibration, unless it would hardly change the votes; and the votes after it."""
     n_classes, held_out = votes.probabilities.shape[1], design.take(votes.rows)
-    prior = np.bincount(design.y, design.weights, n_classes) + 1e-9
     sizes = np.bincount(held_out.y, held_out.weights, n_classes)
     if np.count_nonzero(sizes) < 2 or len(design) < tuning.MIN_ROWS_TO_HOLD_OUT:
         return None, votes
+    prior = np.bincount(design.y, design.weights, n_classes).astype(np.float64) + 1e-9
+    prior /= prior.sum()
     # Each class's held-out rows stand for all its rows, however few chance gave it.
-    prior, known = prior / prior.sum(), sizes > 0
-    weights = held_out.row_weights * (prior / np.where(known, sizes, 1))[held_out.y]
-    shares = votes.probabilities + _LEAST_PROBABILITY
-    factors, misfit = _matching(shares, weights, prior, known)
-    ratios = np.log(_normalised(shares * factors) / prior)
-    slope = _slope(ratios, prior, attrs.evolve(held_out, weights=weights * len(weights)))
-    if slope == 1 and misfit < tuning.RATE_TOLERANCE:
+    weights = held_out.row_weights * (prior / np.where(sizes, sizes, 1))[held_out.y]
+    logs = np.log(np.ascontiguousarray(votes.probabilities.T) + _LEAST_PROBABILITY)
+    rows = _Rows(logs, held_out.y, weights / weights.sum(), prior, sizes > 0)
+    slope = _trusted_slope(rows, held_out)
+    factors, _ = rows.matched(slope)
+    if slope == 1 and np.abs(np.log(factors)).max() < tuning.RATE_TOLERANCE:
         return None, votes
-    factors = factors**slope * prior ** (1 - slope)
-    factors *= _matching(shares**slope * factors, weights, prior, known)[0]
     calibration = Calibration(slope=slope, factors=np.maximum(factors / factors.max(), 1e-100))
     # The prior has seen each row, and flatters it as far as the calibration leans on the prior.
     shares = calibration.apply(votes.probabilities)
     shares[np.arange(len(shares)), held_out.y] *= _others_share(design)[votes.rows] ** (1 - slope)
     return calibration, votes._replace(probabilities=_normalised(shares))
+
+
+class _Rows(NamedTuple):
+    """Held-out rows, whose weights sum to 1."""
+
+    logs: Floats
+    """Classes by rows: the log of the vote."""
+    y: Array
+    weights: Floats
+    prior: Floats
+    present: Array
+    """The classes that they have."""
+
+    def matched(self, slope: float) -> tuple[Floats, Floats]:
+        """The factors that give each class its rate as its mean probability; the probabilities."""
+        odds, factors = np.exp(slope * self.logs), self.prior ** (1 - slope)
+        for _ in range(_SCALING_ROUNDS):
+            shares = odds * factors[:, None]
+            shares /= shares.sum(axis=0)
+            means = np.einsum("kr,r->k", shares, self.weights)
+            steps = np.where(self.present, self.prior / means, 1)
+            if np.abs(np.log(steps)).max() < tuning.RATE_TOLERANCE / 3:
+                break
+            factors = factors * steps
+        return factors, shares
+
+
+def _trusted_slope(rows: _Rows, design: Design) -> float:
+    """The slope of least log loss, by bisection; less the more that chance explains its gain."""
+    truth, low, high = (rows.y, np.arange(len(rows.y))), 0.0, 1 / tuning.AVERAGING_GAIN
+    for halving in range(_HALVINGS + 1):
+        slope = (low + high) / 2 if halving else high
+        shares = rows.matched(slope)[1]
+        rises = (rows.weights * (rows.logs[truth] - (shares * rows.logs).sum(axis=0))).sum() > 0
+        low, high = (slope, high) if rises else (low, slope)
+        if low == high:
+            break
+    gains = np.log(shares[truth] / rows.prior[rows.y])
+    evidence = 2 * design.effective_rows(gains < 0) * np.average(gains, weights=design.weights)
+    trust = 1 - (tuning.CHANCE_EVIDENCE / max(evidence, tuning.CHANCE_EVIDENCE)) ** 2
+    slope = float(slope * tuning.AVERAGING_GAIN * trust)
+    return 1.0 if slope > 0.99 else max(slope, tuning.LEAST_SLOPE)
 
 
 def _others_share(design: Design) -> Floats:
@@ -78,44 +118,3 @@ def _others_share(design: Design) -> Floats:
 
 def _normalised(odds: Floats) -> Floats:
     return np.asarray(odds / np.einsum("rk->r", odds)[:, None])
-
-
-def _matching(odds: Floats, weights: Floats, prior: Floats, known: Array) -> tuple[Floats, float]:
-    """Factors that bring each class's mean probability to its rate, and how far the worst was."""
-    factors, misfits = np.ones(len(prior)), []
-    for _ in range(_SCALING_ROUNDS):
-        means = factors * np.einsum("r,rk->k", weights / np.einsum("rk,k->r", odds, factors), odds)
-        steps = np.where(known, prior / means * weights.sum(), 1)
-        factors *= steps
-        misfits.append(float(np.abs(np.log(steps)).max()))
-        if misfits[-1] < tuning.RATE_TOLERANCE / 10:
-            break
-    return factors, misfits[0]
-
-
-def _slope(ratios: Floats, prior: Floats, design: Design) -> float:
-    """The share to keep of the votes' log ratios to the prior.
-
-    It is the one of least log loss, less the more that chance could explain its gain.
-    """
-    y, weights = design.y, design.row_weights / design.row_weights.sum()
-    own, slope = ratios[np.arange(len(y)), y], 1 / tuning.AVERAGING_GAIN
-    low, high = 0.0, slope
-    for _ in range(_NEWTON_STEPS):
-        odds = np.exp(slope * ratios) * prior
-        totals = np.einsum("rk->r", odds)
-        gains = slope * own - np.log(totals)
-        means = np.einsum("rk,rk->r", odds, ratios) / totals
-        pull = (weights * (own - means)).sum()
-        spread = (
-            weights * (np.einsum("rk,rk,rk->r", odds, ratios, ratios) / totals - means**2)
-        ).sum()
-        low, high = (slope, high) if pull > 0 else (low, slope)
-        if high - low < 0.01 or abs(pull) < 0.01 * spread:
-            break
-        step = slope + pull / max(spread, 1e-300)
-        slope = step if low < step < high else (low + high) / 2
-    evidence = 2 * design.effective_rows(gains < 0) * (weights * gains).sum()
-    trust = 1 - (tuning.CHANCE_EVIDENCE / max(evidence, tuning.CHANCE_EVIDENCE)) ** 2
-    slope = float(slope * tuning.AVERAGING_GAIN * trust)
-    return 1.0 if slope > 0.99 else slope

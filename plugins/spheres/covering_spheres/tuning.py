@@ -58,6 +58,8 @@ RARITY_HANDICAP, DISCORD_HANDICAP = 2.0, 1.3
 """A spoiled row is far out on these, so they can do with a small share of the false alarms."""
 TAIL_WEIGHT = 4.0
 """Past the calibration rows, a measure's tail is taken to fall as this power."""
+LEAST_SPREAD = 2.0
+"""Of a scale's tail, times its rows. The few rows of a tiny table may agree by chance."""
 LEAST_TAIL_ROWS = 8
 """Independent ones, past a scale's last knot. With fewer, it would fit those that calibrate it."""
 
@@ -78,7 +80,7 @@ LOOK_UP_BLUR = 0.6
 REBUILD_ROWS = 3000
 """The last fold's reference is kept, unless the table is too small to spare rows."""
 MIN_ROWS_TO_HOLD_OUT = 10
-"""With fewer, the rows calibrate on themselves, and so at least they are covered."""
+"""With fewer, held-out votes say nothing of the votes to come."""
 RARE_SHARE = 0.02
 """A class below this share of the largest gets a threshold of its own."""
 RARE_MARGIN = 1.15
@@ -199,6 +201,8 @@ DEFAULT_POWER, DEFAULT_FLOOR = 1.0, 3e-2
 
 BOOSTERS, BOOSTER_FOLDS, ALL_FOLDS_ROWS = 4, 6, 3000
 """Boosters that each hold out another fold, and are averaged. A small table gets one a fold."""
+LIFTED_FOLDS = 3
+"""For two boosters beside a very rare class, so that most of its few rows are held out once."""
 LARGE_TABLE_ROWS, MAX_HELD_OUT_ROWS = 200_000, 40_000
 """From here two boosters share the rows out, which costs little accuracy and halves the work.
 Each holds out a smaller fold than usual where that would have more rows than the second."""
@@ -304,8 +308,10 @@ RATE_TOLERANCE = 0.1
 """The share by which a class's mean probability may miss its rate on held-out rows."""
 AVERAGING_GAIN = 1.3
 """Held-out votes come from few trees. Those of all are less noisy, and so much more trusted."""
-CHANCE_EVIDENCE = 3.0
+CHANCE_EVIDENCE = 6.0
 """Twice the log likelihood that stopping and weighing gain on labels that are noise."""
+LEAST_SLOPE = 0.02
+"""It leaves the probabilities at the prior, and the rows still ranked."""
 
 # The mixture
 

@@ -40,6 +40,8 @@ class Shuffled:
     """The scores before any tree."""
     lift: Array
     """What is taken off the scores at the end, for the oversampling of very rare classes."""
+    is_lifted: Array
+    """By class."""
     output_weights: Array
     """How much each output's residuals count in choosing splits: more for a rare class."""
 
@@ -125,9 +127,16 @@ class Booster:
         return self.checkpoint()
 
     def checkpoint(self) -> Checkpoint:
+        """The mean probability of a lifted class grows with the rows of it that the leaves learn
+        from. A common row hardly sways that class's final score, so it gives that one."""
+        scores, lifted = self.fit.scores[HONEST].take(self.held_out, axis=1), self.table.lift != 0
+        if lifted.any():
+            is_common = ~self.table.is_lifted[self.table.y[self.rows][self.held_out]]
+            final = self.fit.scores[FINAL].take(self.held_out, axis=1)
+            scores = np.where(lifted[:, None] & is_common, final, scores)
         return Checkpoint(
             loss=held_out_loss(self.fit, self.held_out),
-            held_out_scores=self.fit.scores[HONEST].take(self.held_out, axis=1),
+            held_out_scores=scores,
             tables=[table[FINAL].copy() for _, _, table in self._effects],
             gains=self._gains.sum(axis=0),
         )

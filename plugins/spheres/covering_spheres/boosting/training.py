@@ -96,12 +96,13 @@ def _lay_out(
     runs = [slice(0, padded)] * (
         tuning.BOOSTER_FOLDS if n_rows < tuning.ALL_FOLDS_ROWS else tuning.BOOSTERS
     )
+    n_folds = tuning.BOOSTER_FOLDS
     if n_rows >= tuning.LARGE_TABLE_ROWS:
         middle = n_rows // 2 // WIDE * WIDE
         runs = [slice(0, middle), slice(middle, padded)]
-    folds = data.folds(max(tuning.BOOSTER_FOLDS, runs[0].stop // tuning.MAX_HELD_OUT_ROWS), rng)[
-        order
-    ]
+        n_folds = max(n_folds, middle // tuning.MAX_HELD_OUT_ROWS)
+        n_folds = tuning.LIFTED_FOLDS if n_rows > len(rows) else n_folds
+    folds = data.folds(n_folds, rng)[order]
     layout = [(run, np.flatnonzero(folds[run] == fold)) for fold, run in enumerate(runs)]
     return order, [(run, held_out) for run, held_out in layout if held_out.size]
 
@@ -130,6 +131,7 @@ def _shuffled(data: TrainingData, order: Ints, recipe: Recipe, context: Context)
         weights=weights,
         prior=_as_scores(shares),
         lift=_as_scores(lift),
+        is_lifted=lift > 1,
         output_weights=output_weights,
     )
 

@@ -47,8 +47,7 @@ def cross_fit(
     found: list[tuple[Array, ...]] = []
     for own in _folds(data, rows, context.rng):
         kept = np.flatnonzero(~np.isin(blocks, blocks[rows[own]], kind="table"))
-        is_few = len(everyone) < tuning.MIN_ROWS_TO_HOLD_OUT or not kept.size
-        built = _build(data, units, everyone if is_few else kept, context)
+        built = _build(data, units, kept if kept.size else everyone, context)
         own = context.rng.permutation(own)[: tuning.MAX_NOVELTY_ROWS]
         Z = units.convert(data.X[rows[own]])
         parts = context.map(built.reference.measure, np.array_split(Z, context.threads))

@@ -34,7 +34,11 @@ class Scale:
         last = max(len(ordered) - tail_rows, len(ordered) // 2)
         knots = np.unique(ordered[np.minimum((_KNOT_SHARES * len(ordered)).astype(np.intp), last)])
         n_reaching = len(ordered) - np.searchsorted(ordered, knots)
-        spread = max(ordered[-n_reaching[-1] :].mean() - knots[-1], np.ptp(knots) / 10, 1e-3)
+        spread = max(
+            ordered[-n_reaching[-1] :].mean() - knots[-1],
+            np.ptp(knots) / 10,
+            tuning.LEAST_SPREAD / len(values),
+        )
         return cls(
             knots=knots, surprises=np.log((len(ordered) + 1) / n_reaching), spread=float(spread)
         )
