@@ -27,7 +27,7 @@ def find_copies(values: Array, y: Ints, threads: int = 1) -> tuple[Ints, Ints] |
     rows of one label are gone. None if no rows hang together.
     """
     own = np.arange(len(y), dtype=np.int32)
-    equal = first_copies(np.add(values, 0.0, dtype=np.float64, order="C"), threads)
+    equal = first_copies(np.require(values, np.float64, ("C", "A", "W")), threads)
     distinct = np.flatnonzero(equal == own)
     if len(distinct) == len(y) or len(distinct) <= min(_FEW_POSSIBLE_ROWS, len(y) / _MANY_TIMES):
         return None

@@ -22,6 +22,7 @@ from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
 
 arrays: Any = dask.array
+_KEYWORDS = {"labels": "y", "weights": "sample_weight", "groups": "groups", "times": "time"}
 
 
 class Chunk(NamedTuple):
@@ -155,9 +156,10 @@ def _paired(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[dict[str, An
 
 def _beside(blocks: list[Any], lengths: Sequence[float], column: Any, what: str) -> list[Any]:
     """A value for each row, in lazy blocks that match those of X."""
+    name = _KEYWORDS[what]
     column = column if hasattr(column, "dask") else arrays.from_array(np.asarray(column))
     if column.ndim != 1:
-        raise InputError(f"the {what} must have one dimension, got {column.ndim}")
+        raise InputError(f"{name} must have one dimension, got {column.ndim}")
     found, own_lengths = _row_blocks(column, optimize=False)
     if len(blocks) == len(found) and np.array_equal(lengths, own_lengths, equal_nan=True):
         return found
@@ -165,7 +167,7 @@ def _beside(blocks: list[Any], lengths: Sequence[float], column: Any, what: str)
     is_series = hasattr(column, "to_dask_array")
     column = column.to_dask_array(lengths=True) if is_series else column.compute_chunk_sizes()
     if sum(lengths) != len(column):
-        raise InputError(f"X has {sum(lengths):,} rows, but there are {len(column):,} {what}")
+        raise InputError(f"X has {sum(lengths):,} rows, but {name} has {len(column):,} {what}")
     return _row_blocks(column.rechunk((lengths,)))[0]
 
 

@@ -152,12 +152,6 @@ def _compare(
     level, rows = _FALSE_ALARMS / n_columns, np.maximum([each.rows for each in both], 1)
     shifted = chance_of(counts, gaps, ordered=column.kind == NUMBER) < level
     findings = [("is missing", gaps / rows)]
-    for text, size in texts.most_common(1):
-        peaks = np.array([both[0].peaks[at], size])
-        if chance_of_peak(peaks, rows) < level:
-            old, new = peaks / rows
-            note = f"is {text} in {new:.1%} of rows, against at most {old:.1%} in training"
-            return ColumnDrift(column.name, True, float(new - old), note)
     if column.kind == CATEGORY:
         findings.append(_values_moved(column, edges, counts, both))
     elif column.kind == NUMBER and counts.any(axis=1).all():
@@ -168,6 +162,15 @@ def _compare(
     if column.kind == NUMBER and what != "is missing":
         before, after = np.array([each.sums[at] for each in both]) / counts.sum(axis=1)
         note += f"; its mean went from {rounded(before)} to {rounded(after)}"
+    for text, size in texts.most_common(1):
+        peaks = np.array([both[0].peaks[at], size])
+        if chance_of_peak(peaks, rows) < level:
+            most, share = peaks / rows
+            if shifted and abs(new - old) >= share - most:
+                note += f"; {text} alone has {share:.1%}"
+            else:
+                shifted, old, new = True, most, share
+                note = f"is {text} in {new:.1%} of rows, against at most {old:.1%} in training"
     return ColumnDrift(column.name, bool(shifted), float(abs(new - old)), note)
 
 

@@ -73,9 +73,22 @@ class Design:
 
     def holders(self, codes: Array, n_values: int) -> Array:
         """For each value, the number of cases that have it, given each row's."""
-        if self.cases is not None:
-            codes = np.unique(self.cases.astype(np.int64) * n_values + codes) % n_values
-        return np.bincount(codes, minlength=n_values)
+        holders = np.bincount(codes, minlength=n_values)
+        if self.cases is None:
+            return holders
+        rows = self._rows_with_company
+        pairs = np.sort(self.cases[rows] * np.int64(n_values) + codes[rows])
+        return holders - np.bincount(pairs[1:][pairs[1:] == pairs[:-1]] % n_values, None, n_values)
+
+    @cached_property
+    def _rows_with_company(self) -> Array:
+        return np.flatnonzero(np.bincount(self.row_cases)[self.row_cases] > 1)
+
+    def sharing_blocks(self, rows: Array) -> Bools:
+        """Which rows are in a block with any of these."""
+        is_touched = np.zeros(self.row_blocks.max() + 1, bool)
+        is_touched[self.row_blocks[rows]] = True
+        return is_touched.take(self.row_blocks)
 
     def effective_rows(self, flags: Bools | None = None) -> float:
         """How many independent rows would tell as much of the share that is flagged.

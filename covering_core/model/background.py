@@ -1,10 +1,12 @@
 """Made-up rows that are like the training rows, and are nobody's."""
 
+import attrs
 import numpy as np
 
 from covering_core.data.dataset import Dataset
 from covering_core.data.encoding import Encoder
 from covering_core.data.schema import CATEGORY
+from covering_core.interfaces.design import Design
 from covering_core.support.arrays import Array, Bools, Floats
 from covering_core.support.duplicates import first_copies
 
@@ -21,12 +23,14 @@ def background_rows(
     Each takes its cells from several cases that are alike in the ``leading`` features, so that the
     cells still go together.
     """
-    pool = rows.take(rows.design.resample(min(len(rows), _POOL_ROWS), rng.permutation(len(rows))))
-    pool = pool.take(np.argsort(pool.design.y, kind="stable"))
-    cases = np.unique(pool.design.row_cases, return_inverse=True)[1]
-    values = _blurred(pool, cases)
+    drawn = rng.choice(len(rows), min(len(rows), 10 * _POOL_ROWS), replace=False)
+    drawn = drawn[rows.design.take(drawn).sample(_POOL_ROWS)]
+    drawn = drawn[np.argsort(rows.design.y[drawn], kind="stable")]
+    pool = rows.take(drawn)
+    pool = attrs.evolve(pool, design=attrs.evolve(pool.design, cases=rows.design.row_cases[drawn]))
+    values = _blurred(pool)
     columns = np.flatnonzero(np.isin(encoder.sources, leading))[:_NEARNESS_COLUMNS]
-    near = _donors(encoder.encode_all(pool.table).X[:, columns], pool.design.y, cases, count)
+    near = _donors(encoder.encode_all(pool.table).X[:, columns], pool.design, count)
     features = np.arange(values.shape[1])
     turns = np.argsort(rng.random(near.shape), axis=1)[:, features % near.shape[1]]
     made = rng.permutation(values[np.take_along_axis(near, turns, axis=1), features])
@@ -34,23 +38,24 @@ def background_rows(
     return np.ascontiguousarray(made if len(made) else encoder.fill[None], np.float64)
 
 
-def _blurred(pool: Dataset, cases: Array) -> Floats:
+def _blurred(pool: Dataset) -> Floats:
     """The cells, with each number that few cases have as the mean of it and its two neighbours."""
     values = pool.table.as_known().astype(np.float64)
     for cells, column in zip(values.T, pool.table.schema.features, strict=True):
-        filled = ~np.isnan(cells)
-        distinct, codes = np.unique(cells[filled], return_inverse=True)
-        if column.kind != CATEGORY and len(distinct) >= _LEAST_CASES:
-            holders = np.bincount(np.unique(codes * len(cases) + cases[filled]) // len(cases))
-            means = np.convolve(distinct / _LEAST_CASES, np.ones(_LEAST_CASES), "valid")
-            around = means.take(np.arange(len(distinct)) - 1, mode="clip")
-            cells[filled] = np.where(holders < _LEAST_CASES, around, distinct)[codes]
+        if column.kind != CATEGORY:
+            distinct, codes = np.unique(cells, return_inverse=True)
+            numbers = distinct[~np.isnan(distinct)]
+            if len(numbers) >= _LEAST_CASES:
+                means = np.convolve(numbers / _LEAST_CASES, np.ones(_LEAST_CASES), "valid")
+                around = means.take(np.arange(len(distinct)) - 1, mode="clip")
+                is_rare = pool.design.holders(codes, len(distinct)) < _LEAST_CASES
+                cells[:] = np.where(is_rare & ~np.isnan(distinct), around, distinct)[codes]
     return values
 
 
-def _donors(points: Floats, y: Array, cases: Array, count: int) -> Array:
+def _donors(points: Floats, design: Design, count: int) -> Array:
     """For so many evenly spread points, the nearest point of each of the nearest few cases."""
-    points = points.clip(-1e100, 1e100)
+    points, y, cases = points.clip(-1e100, 1e100), design.y, design.row_cases
     low, high = np.sort(points, axis=0)[[len(y) // 100, -1 - len(y) // 100]]
     points = points.clip(low, high)
     # Small whole numbers multiply exactly, so that no library's order of adding changes the file.
@@ -67,8 +72,9 @@ def _donors(points: Floats, y: Array, cases: Array, count: int) -> Array:
 def _are_somebody(made: Floats, rows: Dataset) -> Bools:
     """Which of these happen to equal a training row that too few cases have."""
     table, real, open_rows = rows.table, np.arange(len(rows)), np.arange(len(made))
-    for at, column in enumerate(table.schema.features):  # most columns rule nearly all rows out
-        cells = np.minimum(table.values[real, at], column.greatest)
+    variety = (np.diff(np.sort(made, axis=0), axis=0) > 0).sum(axis=0)
+    for at in np.argsort(-variety, kind="stable").tolist():  # the first rules most rows out
+        cells = np.minimum(table.values[real, at], table.schema.features[at].greatest)
         own, cells = (np.nan_to_num(each, nan=np.inf) for each in (made[open_rows, at], cells))
         real, open_rows = real[np.isin(cells, own)], open_rows[np.isin(own, cells)]
         if not real.size:

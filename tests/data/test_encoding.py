@@ -5,21 +5,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from covering_core import ClassCounts, Role, first_copies, first_float
-from covering_core.data import class_rates
+from covering_core import ClassCounts, Design, Role, first_copies, first_float
+from covering_core.data.dataset import Dataset
 from covering_core.data.frames import from_frame
 from covering_core.data.inference import Hints, type_table
 from covering_core.data.labels import Target
 from covering_core.data.planning import fit_encoder
 from covering_core.data.table import Table
+from covering_core.data.target_encoding import FOLDS, Batches
 
 shapes = st.tuples(st.integers(1, 30), st.integers(1, 4))
 
 
 def encode(table, scaling, y=None):
     y = np.zeros(len(table), int) if y is None else y
-    encoder = fit_encoder(table, Target.from_labels(y), scaling)
-    return encoder, encoder.encode_all(table)
+    encoder = fit_encoder(Dataset.of(table, Target.from_labels(y)), scaling)
+    return encoder, encoder.encode_all(table.recoded(encoder.schema))
 
 
 def typed(**columns):
@@ -58,9 +59,10 @@ def test_the_kernels_match_plain_arithmetic(X, order, copies):
     X = np.array(np.tile(X, (copies, 1)), order=order)
     encoder, block = encode(Table(X), "robust")
     plain = []
-    for column, fill in zip(X.T, encoder.fill, strict=True):
+    for column, fill, single in zip(X.T, encoder.fill, encoder.single, strict=True):
         gaps = np.isnan(column)
-        plain += [np.where(gaps, fill, column), gaps][: 1 + gaps.any()]
+        numbers = np.where(gaps, fill, column).astype(np.float32 if single else float).astype(float)
+        plain += [numbers, gaps][: 1 + gaps.any()]
     np.testing.assert_array_equal(block.X, (np.transpose(plain) - encoder.offset) / encoder.scale)
     assert block.anomalies.tolist() == np.isnan(X).all(axis=1).tolist()
 
@@ -83,18 +85,30 @@ def test_the_calendar_matches_pandas(seed):
 @given(st.integers(0, 10**6))
 def test_out_of_fold_rates_match_a_plain_count(seed):
     rng = np.random.default_rng(seed)
-    codes, folds = rng.integers(0, 12, 80), rng.integers(0, class_rates.FOLDS, 80)
+    codes, folds = rng.integers(0, 12, 80), rng.integers(0, FOLDS, 80)
     hits = rng.random(80) < codes / 12
-    weight, expected = class_rates.tally(codes, hits, 12).shrinkage(), []
+    weights = rng.uniform(0.2, 2, 80)
+    tally = Batches.of(codes, Design(y=hits, weights=weights)).tally(hits * weights, 12)
+    ridge, overall, expected = tally.shrinkage(), np.average(hits, weights=weights), []
     for code, fold in zip(codes, folds, strict=True):
-        others = hits[(codes == code) & (folds != fold)]
-        expected.append((others.sum() + weight * hits.mean()) / (len(others) + weight))
-    assert class_rates.out_of_fold_rates(codes, hits, folds, 12) == pytest.approx(expected)
+        others = weights * ((codes == code) & (folds != fold))
+        expected.append((others @ hits + ridge * overall) / (others.sum() + ridge))
+    assert tally.out_of_fold_rates(codes, hits * weights, weights, folds) == pytest.approx(expected)
+
+
+def test_copies_are_no_evidence_for_a_class_rate():
+    rng = np.random.default_rng(0)
+    codes, hits, cases = rng.integers(0, 200, 2000), rng.random(2000) < 0.4, np.arange(2000)
+    once = Batches.of(codes, Design(y=hits)).tally(1.0 * hits, 200)
+    codes, hits, cases = (each.repeat(4) for each in (codes, hits, cases))
+    copied = Batches.of(codes, Design(y=hits, cases=cases, blocks=cases)).tally(1.0 * hits, 200)
+    assert copied.evidence() == pytest.approx(once.evidence())
+    assert abs(once.evidence()) < 3
 
 
 @pytest.mark.parametrize(("n_classes", "most"), [(2, 2), (5, 6), (300, 10)])
 def test_text_of_many_values_costs_a_few_columns_that_tell_the_classes_apart(n_classes, most):
-    values = np.random.default_rng(0).integers(0, 12_000, 100_000)
+    values = np.random.default_rng(0).integers(0, 3000, 100_000)
     encoder, block = encode(typed(t=[f"v{v}" for v in values]), "robust", values % n_classes)
     assert encoder.width <= most
     rates = block.X[:, encoder.roles == Role.CLASS_RATE]

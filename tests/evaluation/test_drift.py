@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from covering_core import CoveringClassifier, InputError
+from covering_core.data.dataset import Dataset
+from covering_core.data.labels import Target
 from covering_core.data.profile import Profile
 from covering_core.data.table import Table
 
@@ -39,8 +41,12 @@ def test_the_counts_are_those_of_plain_comparisons(seed, n_rows):
     known, new = np.where(
         rng.random((2, n_rows, 3)) < 0.2, np.nan, rng.integers(0, 40, (2, n_rows, 3))
     )
-    edges = Profile.of(Table(known), None, seed).edges
-    counted = Profile.empty(edges).adding(new[:7]).adding(new[7:])
+    rows, single = (
+        Dataset.of(Table(known), Target.from_labels(np.zeros(n_rows, int))),
+        np.ones(3, bool),
+    )
+    edges = Profile.of(rows, single, seed).edges
+    counted = Profile.empty(edges, single).adding(new[:7]).adding(new[7:])
     assert all(set(edges[at]) <= {0, *known[:, at]} for at in range(3))
     assert (counted.below == (new[:, :, None] < edges).sum(axis=0)).all()
     assert (counted.at_most == (new[:, :, None] <= edges).sum(axis=0)).all()
@@ -88,3 +94,31 @@ def test_pieces_give_the_same_as_the_whole_and_no_rows_are_refused(blobs):
     assert clf.drift(new).expected_coverage is None
     with pytest.raises(InputError, match="no rows"):
         clf.drift(new[:0])
+
+
+@pytest.mark.parametrize(
+    ("n_values", "share", "value"), [(3000, 1, "unknown"), (50_000, 1, "z77"), (500, 0.3, "z77")]
+)
+def test_one_of_many_values_that_takes_over_is_named(n_values, share, value):
+    def rows(n_rows, seed):
+        rng = np.random.default_rng(seed)
+        shops = np.char.add("z", rng.integers(0, n_values, n_rows).astype(str)).astype(object)
+        return pd.DataFrame({"x": rng.normal(size=n_rows), "shop": shops})
+
+    X, new = rows(5000, 0), rows(1000, 1)
+    clf = CoveringClassifier(keep_identifiers=True, random_state=0).fit(X, X.x > 0)
+    assert sum(clf.drift(rows(20_000, seed)).columns[0].shifted for seed in range(1, 9)) <= 1
+    new.loc[: 1000 * share - 1, "shop"] = value
+    found = clf.drift(new).columns[0]
+    assert (found.name, found.shifted) == ("shop", True)
+    assert value in found.note
+
+
+def test_a_column_that_has_moved_on_is_given_its_cure(clf):
+    frame = customers(1000, 1)
+    found = clf.drift(frame.assign(calls=frame.calls + 30, spend=frame.spend * 1.3))
+    assert {each.name: each.moved_on for each in found.columns[:2]} == {
+        "calls": True,
+        "spend": False,
+    }
+    assert "calls. If that is only time passing, fit with `time`" in str(found)

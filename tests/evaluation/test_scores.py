@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from covering_core.data.labels import Target
+from covering_core import Design
 from covering_core.evaluation.folds import forward_folds, make_folds
 from covering_core.evaluation.scores import Scored, scores
 
@@ -18,14 +18,16 @@ def test_scores_are_scikit_learns(priors):
         shares.argmax(axis=1),
     )
     ranked = shares if len(priors) > 2 else shares[:, 1]
-    assert scores(truth, codes, Scored(truth, shares)) == pytest.approx(
+    weights = rng.uniform(0.1, 3, 400)
+    by = {"sample_weight": weights}
+    assert scores(truth, codes, weights, Scored(truth, shares, weights)) == pytest.approx(
         {
-            "accuracy": metrics.accuracy_score(truth, codes),
-            "balanced_accuracy": metrics.balanced_accuracy_score(truth, codes),
-            "majority_accuracy": (truth == 0).mean(),
-            "log_loss": metrics.log_loss(truth, shares),
-            "roc_auc": metrics.roc_auc_score(truth, ranked, multi_class="ovr"),
-            "pr_auc": metrics.average_precision_score(truth, ranked),
+            "accuracy": metrics.accuracy_score(truth, codes, **by),
+            "balanced_accuracy": metrics.balanced_accuracy_score(truth, codes, **by),
+            "majority_accuracy": np.average(truth == 0, weights=weights),
+            "log_loss": metrics.log_loss(truth, shares, **by),
+            "roc_auc": metrics.roc_auc_score(truth, ranked, multi_class="ovr", **by),
+            "pr_auc": metrics.average_precision_score(truth, ranked, **by),
         }
     )
 
@@ -35,7 +37,7 @@ def test_no_fold_trains_on_its_future_or_its_groups(seed):
     rng = np.random.default_rng(seed)
     times, groups = rng.integers(0, 12, 200), rng.integers(0, 150, 200).astype(np.int32)
     by_time = forward_folds(times, groups, 4)
-    by_group = make_folds(Target(groups % 2, np.arange(2), groups=groups), 3, 2, seed)
+    by_group = make_folds(Design(y=groups % 2, cases=groups, blocks=groups), 3, 2, seed)
     assert all(times[train].max() < times[test].min() for train, test in by_time)
     assert not any(set(groups[train]) & set(groups[test]) for train, test in by_time + by_group)
     assert sorted(np.concatenate([test for _, test in by_group])) == sorted(2 * [*range(200)])

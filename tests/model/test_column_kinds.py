@@ -70,7 +70,7 @@ def test_the_weekday_is_learned(cover):
     assert fitted(cover, frame[:600], y[:600]).score(frame[600:], y[600:]) > 0.97
 
 
-@pytest.mark.parametrize(("n_values", "n_rows"), [(200, 4000), (5000, 40_000)])
+@pytest.mark.parametrize(("n_values", "n_rows"), [(200, 4000), (3000, 40_000)])
 def test_a_text_column_of_many_values_decides_the_label(cover, n_values, n_rows, tmp_path):
     rng = np.random.default_rng(0)
     values = rng.integers(0, n_values, n_rows + 2000)

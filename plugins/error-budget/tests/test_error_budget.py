@@ -14,17 +14,27 @@ def overlapping(n_rows, seed=0):
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.02, 0.1, 0.3]))
-def test_the_threshold_is_the_lowest_that_passes_the_binomial_test(seed, rate):
+def test_the_threshold_is_the_last_to_pass_the_binomial_test_before_one_fails(seed, rate):
     rng = np.random.default_rng(seed)
-    confidence = np.repeat(np.linspace(0.5, 1, 8), 8 * rng.integers(1, 30))
-    wrong = rng.random(len(confidence)) > confidence
-    passed = [
-        cut
-        for cut in np.unique(confidence)
-        if binomtest(wrong[confidence >= cut].sum(), (confidence >= cut).sum(), rate, "less").pvalue
-        <= 0.1
-    ]
-    assert least_confidence(confidence, wrong, rate, 0.9) == min(passed, default=np.inf)
+    confidence = np.repeat(np.linspace(0.5, 1, 8), 16 * rng.integers(20, 60))
+    wrong, expected = rng.random(len(confidence)) > confidence, np.inf
+    for cut in np.unique(confidence)[::-1]:
+        answered = confidence >= cut
+        if binomtest(wrong[answered].sum(), answered.sum(), rate, "less").pvalue > 0.1:
+            break
+        expected = cut
+    assert least_confidence(confidence, wrong, rate, 0.9) == expected
+
+
+@pytest.mark.parametrize("is_calibrated", [True, False])
+def test_a_threshold_breaks_the_budget_no_more_often_than_its_level_allows(is_calibrated):
+    rng, broken = np.random.default_rng(0), []
+    for _ in range(1000):
+        confidence = 1 - 0.2 * rng.random(1500)
+        chances = 1 - confidence if is_calibrated else np.full(1500, 0.0501)
+        answered = confidence >= least_confidence(confidence, rng.random(1500) < chances, 0.05, 0.9)
+        broken.append(chances[answered].sum() > 0.05 * answered.sum())
+    assert np.mean(broken) <= 0.1
 
 
 @pytest.mark.parametrize(

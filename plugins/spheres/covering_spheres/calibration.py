@@ -101,7 +101,8 @@ def _trusted_slope(rows: _Rows, design: Design) -> float:
         if low == high:
             break
     gains = np.log(shares[truth] / rows.prior[rows.y])
-    evidence = 2 * design.effective_rows(gains < 0) * np.average(gains, weights=design.weights)
+    gain = np.average(gains, weights=design.weights)
+    evidence = 2 * design.effective_rows(gains < gain) * gain
     trust = 1 - (tuning.CHANCE_EVIDENCE / max(evidence, tuning.CHANCE_EVIDENCE)) ** 2
     slope = float(slope * tuning.AVERAGING_GAIN * trust)
     return 1.0 if slope > 0.99 else max(slope, tuning.LEAST_SLOPE)

@@ -60,7 +60,7 @@ TAIL_WEIGHT = 4.0
 """Past the calibration rows, a measure's tail is taken to fall as this power."""
 LEAST_SPREAD = 2.0
 """Of a scale's tail, times its rows. The few rows of a tiny table may agree by chance."""
-LEAST_TAIL_ROWS = 8
+LEAST_TAIL_ROWS = 3
 """Independent ones, past a scale's last knot. With fewer, it would fit those that calibrate it."""
 
 # Novelty: calibration
@@ -102,6 +102,8 @@ SMALL_TABLE_ROWS, SMALL_TABLE_TREES = 3000, 96
 """On a small table trees are cheap and vary more, so there are more of them."""
 FOLDS = 8
 """Trees come in rounds of this many, each leaving out one fold: a row is out of bag once."""
+MIN_ROWS_TO_HIDE = 10
+"""A smaller table could not be learned without balls between two of its rows."""
 BYTES_PER_TREE_ROW = 48
 """An estimate of the memory that a tree takes for each of its rows, to refuse a fit early."""
 

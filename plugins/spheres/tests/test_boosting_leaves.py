@@ -82,4 +82,4 @@ def test_the_held_out_loss_is_the_weighted_log_loss(random_fit, plain_softmax, n
     fit, _, _ = random_fit(np.random.default_rng(0), 256, n_classes)
     shares, weights = plain_softmax(fit.scores[HONEST]).T[:64], fit.weights[FINAL, :64]
     expected = log_loss(fit.y[:64], shares, sample_weight=weights, normalize=False)
-    assert held_out_loss(fit, slice(0, 64)) == pytest.approx(expected, rel=1e-4)
+    assert held_out_loss(fit, np.arange(64)) == pytest.approx(expected, rel=1e-4)

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covering_spheres import tuning
 from covering_spheres.boosting.effects import Grid
 from covering_spheres.boosting.ensemble import Ensemble, Table
 from covering_spheres.boosting.features import Recipe, load_features
@@ -24,7 +23,7 @@ def plain_features(recipe, X):
     raw = raw.clip(-FARTHEST, FARTHEST).astype(np.float32)
     scores = raw.astype(float) * recipe.score_factors
     is_missing = (recipe.gap_features >= 0) & (X[:, recipe.columns[recipe.gap_features]] == 1)
-    return np.where(is_missing, -np.inf, raw), scores / np.hypot(1, scores / tuning.SCORE_LIMIT)
+    return np.where(is_missing, -np.inf, raw), scores / np.hypot(1, scores / recipe.score_limits)
 
 
 def plain_scores(model, X):
@@ -57,7 +56,14 @@ def random_table(rng, n_rows, width):
     gaps = np.int32([-1] * (width - 2) + [width - 1, -1])
     factors = rng.uniform(0.5, 2, (2, width))
     columns = np.arange(width, dtype=np.int32)
-    return X, Recipe(columns, gaps, rng.normal(size=width), factors[0], np.float32(factors[1]))
+    return X, Recipe(
+        columns,
+        gaps,
+        rng.normal(size=width),
+        factors[0],
+        np.float32(factors[1]),
+        rng.uniform(1, 4, width),
+    )
 
 
 def random_trees(rng, n_trees, outputs, width):

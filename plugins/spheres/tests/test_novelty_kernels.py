@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covering_core import Context
+from covering_core import Context, Design
 from covering_spheres import tuning
 from covering_spheres.neighbours import NeighbourIndex
-from covering_spheres.novelty.envelope import envelopes
+from covering_spheres.novelty.envelope import Ranges
 from covering_spheres.novelty.marginals import _SHARES, Marginals
 from covering_spheres.novelty.prototypes import Prototypes
 from covering_spheres.novelty.reference import _product, _whitener
@@ -35,16 +35,21 @@ def test_the_neighbour_search_matches_a_scan_or_overestimates(seed, n_rows, widt
 
 
 def test_the_envelope_is_the_range_widened_by_itself_less_a_wild_value():
-    Z = np.array([[0, 0], [1, 1], [2, 2], [3, 1000]], np.float32)
-    envelope, _ = envelopes(Z, np.arange(4, dtype=np.int32))
-    assert envelope.excess(np.array([[6, 4], [7, 0], [0, -5]], np.float32)).tolist() == [0, 1, 3]
+    Z = np.float32([[1, 1, 5], [2, 2, 5], [3, 3, 5]] * 10 + [[4, 1000, 5]])
+    ranges = Ranges.of(Z, np.ones((3, 2), bool), np.array([False, False, True]))
+    new = np.float32([[7, 5, 5], [11.5, 1, 5], [1, -4, 5], [1, 1, 6]])
+    assert ranges.envelope(1, fixed=True).excess(new) == pytest.approx([0, 4.5, 3, 1], abs=1e-4)
+    assert not ranges.envelope(2, fixed=False).excess(new).any()
+    reach, varies = ranges.measure(new)
+    assert reach == pytest.approx([1, 2, 2, 1 / 3])
+    assert varies.tolist() == [False, False, False, True]
 
 
 @given(seeds, st.integers(30, 700), st.sampled_from([1, 5, 17]), st.integers(1, 4))
 def test_a_ball_is_the_mean_and_spread_of_a_few_rows_of_one_class(seed, n_rows, width, n_classes):
     rng = np.random.default_rng(seed)
     points, y = normal(rng, n_rows, width), rng.integers(0, n_classes, n_rows, np.int32)
-    balls, own = Prototypes.of(points, y, Context(rng))
+    balls, own = Prototypes.of(points, Design(y=y), Context(rng))
     assert np.bincount(y[own < 0], minlength=1).max() < tuning.BALL_ROWS
     members = own == np.arange(len(balls.radii))[:, None]
     sizes = members.sum(axis=1)
@@ -56,11 +61,21 @@ def test_a_ball_is_the_mean_and_spread_of_a_few_rows_of_one_class(seed, n_rows, 
     np.testing.assert_allclose(balls.radii, radii, atol=1e-5)
 
 
+@given(seeds, st.integers(3, 60), st.integers(1, 120))
+def test_a_ball_rests_on_three_cases_however_tight_each_is(seed, n_cases, n_visits):
+    rng = np.random.default_rng(seed)
+    cases = rng.permutation(np.arange(n_cases, dtype=np.int32).repeat(n_visits))
+    points = normal(rng, n_cases, 4)[cases] + normal(rng, len(cases), 4) / 100
+    _, own = Prototypes.of(points, Design(y=0 * cases, cases=cases, blocks=cases), Context(rng))
+    assert min(len(set(cases[own == ball])) for ball in range(own.max() + 1)) >= 3
+    assert (own >= 0).mean() > 0.5
+
+
 def test_tight_clusters_become_the_balls():
     rng = np.random.default_rng(0)
     clusters = rng.permutation(np.arange(8).repeat(tuning.BALL_ROWS))
     points = normal(rng, 8, 20)[clusters] + normal(rng, len(clusters), 20) / 100
-    _, own = Prototypes.of(points, np.zeros(len(points), np.int32), Context(rng))
+    _, own = Prototypes.of(points, Design(y=np.zeros(len(points), np.int32)), Context(rng))
     assert ((own[:, None] == own) == (clusters[:, None] == clusters)).all()
 
 
@@ -110,7 +125,7 @@ def test_a_tied_value_is_usual_and_rarity_grows_past_the_range():
 @given(seeds, st.sampled_from([0, 1, 5]))
 def test_a_surprise_interpolates_its_knots_and_then_grows_slowly(seed, decimals):
     rng = np.random.default_rng(seed)
-    scale, values = Scale.of(rng.normal(size=500).round(decimals)), rng.normal(size=600) * 3
+    scale, values = Scale.of(rng.normal(size=500).round(decimals), 8), rng.normal(size=600) * 3
     beyond = np.maximum(values - scale.knots[-1], 0) / scale.spread / tuning.TAIL_WEIGHT
     expected = np.interp(values, scale.knots, scale.surprises)
     assert scale.surprise(values) == pytest.approx(expected + tuning.TAIL_WEIGHT * np.log1p(beyond))

@@ -58,7 +58,7 @@ def test_votes_match_a_plain_walk(seed, n_classes, shrinkage):
     rng = np.random.default_rng(seed)
     forest = grown(rng.normal(size=(40, 9)), np.arange(40) % n_classes)
     trees = attrs.evolve(forest.trees, shrinkage=shrinkage * (n_classes <= 16))
-    forest = attrs.evolve(forest, trees=trees, neighbour_weight=0.0)
+    forest = attrs.evolve(forest, trees=trees, calibration=None)
     queries = rng.normal(size=(3, 9))
     paths = [[plain_path(forest, x, root) for root in trees.node_starts[:-1]] for x in queries]
     assert trees.leaves(queries).tolist() == [[path[-1] for path in row] for row in paths]
@@ -84,14 +84,25 @@ def test_a_crowd_of_rows_lands_where_each_would_alone(seed, n_rows):
 
 @settings(max_examples=20)
 @given(seeds, st.sampled_from([1, 3, 70]))
-def test_leaves_are_pure_unless_their_rows_are_identical(seed, width):
+def test_leaves_are_pure_unless_they_have_only_two_rows(seed, width):
     rng = np.random.default_rng(seed)
     X = (rng.random((200, width)) < 1.5 / (width + 1)) * rng.integers(1, 9, (200, width)) * 1.0
-    y = rng.integers(0, 3, 200)[first_copies(X)]
+    X = X[first_copies(X) == np.arange(200)]
+    y = rng.integers(0, 3, len(X))
     forest = grown(X, y)
-    assert not forest.counts.is_mixed.any()
-    # A tree leaves out one fold in eight, and must be right about every other row.
-    assert ((forest.labels()[forest.trees.leaves(X)] == y[:, None]).sum(axis=1) >= 14).all()
+    assert (forest.counts.support[forest.counts.is_mixed] == 2).all()
+    # A tree leaves out one fold in eight, and must hold every other row in a leaf of its class.
+    held = forest.counts.dense(forest.trees.leaves(X).ravel()).reshape(len(X), 16, -1)
+    assert ((held[np.arange(len(X)), :, y] > 0).sum(axis=1) >= 14).all()
+
+
+def test_no_ball_parts_fewer_than_three_rows():
+    rng = np.random.default_rng(0)
+    forest = grown(rng.normal(size=(300, 9)), rng.integers(0, 3, 300))
+    rows, parents = forest.counts.support.copy(), forest.parents()
+    for node in np.flatnonzero(parents >= 0)[::-1]:
+        rows[parents[node]] += rows[node]
+    assert rows[parents[parents >= 0]].min() == 3
 
 
 def test_the_discriminant_matches_a_plain_solve():

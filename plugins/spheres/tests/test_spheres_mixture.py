@@ -58,7 +58,9 @@ def test_the_file_holds_no_training_row(tmp_path, n_rows):
     mixture, arrays = mixture_of(load(tmp_path / "model")), container.read(tmp_path / "model")[1]
     Z, reference = mixture.strangeness.units.convert(X), mixture.strangeness.reference
     whitened = reference.marginals.measure(Z)[0] @ reference.whitener
-    disguises = np.vstack([X, Z, _softened(Z, reference.in_distances), whitened])
+    disguises = np.vstack(
+        [X, Z, _softened(Z, reference.in_distances, reference.distance_limit), whitened]
+    )
     stored = [each.reshape(-1, 10) for each in arrays.values() if each.shape[-1:] == (10,)]
     assert sum(map(len, stored)) > len(reference.balls.radii)
     assert cdist(np.vstack(stored), disguises).min() > 1e-3

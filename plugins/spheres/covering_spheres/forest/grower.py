@@ -162,11 +162,12 @@ def _grow_nodes(
     (rng, sample, split, _, by_label, outside_rows), spans = workspace, nodes.spans
     spans[0, 0], spans[0, 1], nodes.starts[0] = 0, len(all_rows), 0
     node, n_nodes, n_words = as_int(0), as_int(1), TERMS + TERM_WORDS * settings.max_terms
+    is_tiny = len(table.y) < tuning.MIN_ROWS_TO_HIDE
     while node < n_nodes:
         rows, ball = all_rows[spans[node, 0] : spans[node, 1]], n_nodes // 2 * n_words
         other_class = _first_of_other_class(table.y, rows)
         is_pure, n_inside = other_class == len(rows), as_int(0)
-        is_leaf = is_pure or not _has_three_cases(table.cases, rows)
+        is_leaf = is_pure or not (is_tiny or _has_three_cases(table.cases, rows))
         for attempt in range(0 if is_leaf else tuning.SPLIT_ATTEMPTS + 1):
             for word in range(n_words):
                 splits.bits[ball + word] = 0

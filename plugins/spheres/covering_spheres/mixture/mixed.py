@@ -1,6 +1,6 @@
 """The fitted ``spheres`` cover."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -19,8 +19,7 @@ def mixed(boosted: Floats, bagged: Floats, forest_weight: float, floor: float) -
     return np.asarray(product / product.sum(axis=1, keepdims=True))
 
 
-@attrs.frozen(eq=False, kw_only=True, slots=False)
-class Parts:
+class Parts(NamedTuple):
     """The parts that earned a weight, and the probabilities that they give together."""
 
     boosted: Ensemble | None
@@ -36,12 +35,17 @@ class Parts:
         return calibrate(shares, self.calibration)
 
 
-@attrs.frozen(eq=False, kw_only=True, slots=False)
-class Mixture(Parts, Voter):
-    """The parts, and which rows they cover."""
+@attrs.frozen(eq=False, kw_only=True)
+class Mixture(Voter):
+    """The fields of ``Parts``, and which rows they cover."""
 
     state_version = 2
 
+    boosted: Ensemble | None
+    forest: BaggedTrees | None
+    forest_weight: float
+    forest_floor: float
+    calibration: Calibration | None
     strangeness: Novelty
     gains: Floats
     n_conflicts: int
@@ -50,6 +54,9 @@ class Mixture(Parts, Voter):
         probabilities = self.guess(X)
         novelty = self.strangeness.of_rows(X, probabilities)
         return Vote(weights=probabilities, covered=novelty <= 1, novelty=novelty)
+
+    def guess(self, X: Floats) -> Floats:
+        return Parts._make(getattr(self, name) for name in Parts._fields).guess(X)
 
     def closest(self, x: Floats) -> Floats:
         return self.strangeness.closest(x)

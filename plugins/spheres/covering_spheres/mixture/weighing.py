@@ -55,7 +55,7 @@ def fit_mixture(
         n_votes=n_votes,
     )
     mixture = Mixture(
-        **attrs.asdict(parts, recurse=False),
+        **parts._asdict(),
         strangeness=novelty,
         gains=gains,
         n_conflicts=count_conflicts(data, context.threads),

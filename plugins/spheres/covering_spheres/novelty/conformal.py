@@ -33,7 +33,8 @@ def calibrate_novelty(
     built, (places, measures, reach, varies) = cross_fit(blurred, units, votes.rows, context)
     rows, probabilities = votes.take(places)
     design, hard_share = data.design.take(rows), (1 - coverage) * tuning.ENVELOPE_SHARE
-    stretch = max(1.0, _conformal_quantile(reach, design, 1 - hard_share)[0])
+    stretch, shortfall = _conformal_quantile(reach, design, 1 - hard_share)
+    stretch = max(1.0, stretch) * np.exp(shortfall)  # as if the tails were Cauchy's
     can_promise = (design.effective_rows() + 1) * (1 - coverage) >= 1
     fixed = can_promise and np.average(varies, weights=design.weights) <= hard_share
     is_outside = (reach > stretch) | (varies & fixed)

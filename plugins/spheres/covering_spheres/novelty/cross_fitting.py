@@ -46,7 +46,7 @@ def cross_fit(
     everyone, blocks = np.arange(len(data.X)), data.design.row_blocks
     found: list[tuple[Array, ...]] = []
     for own in _folds(data, rows, context.rng):
-        kept = np.flatnonzero(~np.isin(blocks, blocks[rows[own]], kind="table"))
+        kept = np.flatnonzero(~data.design.sharing_blocks(rows[own]))
         built = _build(data, units, kept if kept.size else everyone, context)
         own = context.rng.permutation(own)[: tuning.MAX_NOVELTY_ROWS]
         Z = units.convert(data.X[rows[own]])
@@ -55,7 +55,7 @@ def cross_fit(
             (own, *map(np.concatenate, zip(*parts, strict=True)), *built.ranges.measure(Z))
         )
         measured = rows[np.concatenate([each[0] for each in found])]
-        n_blocks = len(np.unique(blocks[measured]))
+        n_blocks = len(set(blocks[measured].tolist()))
         if len(measured) >= tuning.NOVELTY_ROWS and n_blocks >= tuning.NOVELTY_BLOCKS:
             break
     if len(everyone) < tuning.REBUILD_ROWS:
@@ -66,8 +66,7 @@ def cross_fit(
 
 def _folds(data: TrainingData, rows: Array, rng: np.random.Generator) -> list[Array]:
     """The places among ``rows`` of each fold, whose blocks are a small part of the table."""
-    blocks = data.design.row_blocks
-    share = np.isin(blocks, blocks[rows], kind="table").mean()
+    share = data.design.sharing_blocks(rows).mean()
     folds = data.design.take(rows).folds(int(np.ceil(tuning.NOVELTY_FOLDS * share)), rng)
     return [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
 

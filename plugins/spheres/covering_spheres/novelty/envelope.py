@@ -58,19 +58,18 @@ class Ranges(NamedTuple):
             np.where(low - least > wild, low, least),
             np.where(most - high > wild, high, most),
         )
-        is_filled = ((Z != 0).sum(axis=0) >= tuning.WELL_FILLED_ROWS) & (
-            high > low
-        )  # 0: the median
+        n_filled = (Z != 0).sum(axis=0)  # zero is the median
+        is_filled = (n_filled >= min(tuning.WELL_FILLED_ROWS, len(Z) / 2)) & (high > low)
         sides = tails & is_filled[:, None], tails & is_fixed[:, None]
         return cls((low + high) / 2, 1.5 * (high - low), *sides)
 
     def measure(self, Z: Array) -> tuple[Floats, Bools]:
         """The stretch that would hold each row, and whether it differs in a constant column."""
         offsets = Z - self.middle
-        side = (offsets > 0).astype(np.intp)
-        bounded, fixed = (each[np.arange(len(each)), side] for each in (self.bounded, self.fixed))
-        reach = np.abs(offsets) * bounded / np.where(self.half > 0, self.half, 1)
-        return reach.max(axis=1), np.asarray(((offsets != 0) & fixed).any(axis=1))
+        per_half = self.bounded / np.where(self.half > 0, self.half, 1)[:, None]
+        reach = np.maximum(-offsets * per_half[:, 0], offsets * per_half[:, 1])
+        varies = (offsets < 0) & self.fixed[:, 0] | (offsets > 0) & self.fixed[:, 1]
+        return reach.max(axis=1), np.asarray(varies.any(axis=1))
 
     def envelope(self, stretch: float, *, fixed: bool) -> Envelope:
         """So many times as wide as the narrowest, and closed around the constants if ``fixed``."""
