@@ -82,7 +82,7 @@ def evaluate(
         known = Target(truth, model.classes)
         trials = [evaluation.try_model(model, table, known, threads, by_member=bool(plot))]
     else:
-        labelled = columns.read(data, reading)
+        labelled = _rows(columns.read(data, reading))
         table, target, classes = labelled.table, labelled.target, labelled.target.classes.tolist()
         splits = _splits(labelled, folds, repeats, seed)
         if hold_out_class is not None:
@@ -127,7 +127,7 @@ def compare(
     if plot:
         require_picture(plot)
         require_output(plot, data)
-    labelled = columns.read(data, reading)
+    labelled = _rows(columns.read(data, reading))
 
     from covering_core.evaluation import comparison
 
@@ -146,6 +146,14 @@ def compare(
             if scored is not None:
                 best.setdefault(" + ".join(names), scored)
         plot_comparison(best, labelled.target.classes.tolist(), plot)
+
+
+def _rows(labelled: "Labelled") -> "Labelled":
+    """A table of counts as its rows, so that each fold gets some of each."""
+    from covering_core.data.aggregated import counts_as_rows
+
+    table, target = counts_as_rows(labelled.table, labelled.target)
+    return attrs.evolve(labelled, table=table, target=target)
 
 
 def _splits(labelled: "Labelled", folds: int, repeats: int, seed: int) -> list["Fold"]:

@@ -23,7 +23,7 @@ from covering_core.cli.flags import (
 )
 from covering_core.cli.terminal import as_flag, progress_bar, say, say_json, tell
 from covering_core.files.paths import files_in
-from covering_core.support.messages import percent
+from covering_core.support.messages import listing, percent
 from covering_core.support.threads import thread_count
 
 
@@ -74,6 +74,9 @@ def fit(
             model = attrs.evolve(
                 model, expectations=attrs.evolve(model.expectations, coverage=share)
             )
+    features = model.encoder.schema.features
+    if columns.time and (drifting := [each.name for each in features if each.may_drift]):
+        tell(f"Free to move on with time, with no row made strange: {listing(drifting, 12)}.")
     if outlook := model.outlook:
         tell(outlook.note)
     save_model(model, output)

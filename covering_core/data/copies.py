@@ -37,25 +37,44 @@ def find_copies(values: Array, y: Ints, threads: int = 1) -> tuple[Ints, Ints] |
     if not repeated.size:  # as in a table of counts, or one whose duplicates were dropped
         return own, equal
     is_torn = np.bincount(equal, y != y[equal], len(y)) > 0
-    drawn = distinct[even_sample(len(distinct), _SAMPLE_ROWS)]
-    sample = _comparable(values[even_sample(len(y), _SAMPLE_ROWS)])
-    expected = len(y) * _chances(values, repeated, sample)
-    torn = is_torn[equal[repeated[expected < _UNLIKELY]]]
-    if torn.sum() > _MOST_DISAGREEING * len(torn) + 1:
-        return None
-    # A twin by chance has the same label as often as its class is common, or more, if few are torn.
-    due = (1 - _single_share(len(y) * _chances(values, drawn, sample))).sum()
-    class_shares = np.bincount(y[sizes > 0]) / np.count_nonzero(sizes)
-    same_label = np.maximum(class_shares, 1 - is_torn[drawn].sum() / due)[y[repeated]]
-    copied = expected * same_label < _UNLIKELY
-    probes = np.flatnonzero(copied)[even_sample(int(copied.sum()), _PROBES)]
-    by_neighbours = _twins_by_neighbours(values[repeated[probes]], values[drawn], len(y))
-    copied &= (by_neighbours * same_label[probes]).sum() < _UNLIKELY * len(probes)
-    copied |= _multiplied(y[sizes == 1], y[repeated], expected * same_label)[y[repeated]]
+    copied = _are_copies(values, y, repeated, distinct, sizes, is_torn[equal])
     if not copied.any():
         return None
     is_tied = np.isin(equal, equal[repeated[copied]])
     return np.where(is_tied, twins, own), np.where(is_tied, equal, own)
+
+
+def _are_copies(
+    values: Array, y: Ints, repeated: Array, distinct: Array, sizes: Array, is_torn: Bools
+) -> Bools:
+    """Which of the ``repeated`` rows were copied.
+
+    ``sizes`` has, at the first of the rows that are alike in cells and label, their number.
+    ``is_torn`` marks the rows whose cells go with more than one label.
+    """
+    drawn = distinct[even_sample(len(distinct), _SAMPLE_ROWS)]
+    sample = _comparable(values[even_sample(len(y), _SAMPLE_ROWS)])
+    expected, usual = (len(y) * _chances(values, rows, sample) for rows in (repeated, drawn))
+    torn = is_torn[repeated[expected < _UNLIKELY]]
+    if torn.sum() > _MOST_DISAGREEING * len(torn) + 1:
+        return np.zeros(len(repeated), bool)
+
+    # A twin by chance has the same label as often as its class is common, or more if few are torn.
+    class_shares = np.bincount(y[sizes > 0]) / np.count_nonzero(sizes)
+    never_torn = 1 - is_torn[drawn].sum() / (1 - _single_share(usual)).sum()
+    same_label = np.maximum(class_shares, never_torn)[y[repeated]]
+    expected *= same_label
+    multiplied = _multiplied(y[sizes == 1], y[repeated], expected)[y[repeated]]
+
+    probes = np.flatnonzero(expected < _UNLIKELY)
+    probes = probes[even_sample(len(probes), _PROBES)]
+    by_neighbours = _twins_by_neighbours(values[repeated[probes]], values[drawn], len(y))
+    if (by_neighbours * same_label[probes]).sum() >= _UNLIKELY * len(probes):
+        return multiplied
+    # The unlikely rows show how common copies are. A twin is whichever of the two is likelier.
+    are_repeated = sizes[drawn[usual < _UNLIKELY]] > 1
+    copy_rate = are_repeated.sum() / (len(are_repeated) + 1 / _UNLIKELY)
+    return np.asarray(multiplied | (expected < max(copy_rate, _UNLIKELY)))
 
 
 def _comparable(values: Array) -> Floats:

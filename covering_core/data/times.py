@@ -9,8 +9,9 @@ from covering_core.support.arrays import Array, Floats, Ints, even_sample
 
 _STRETCHES = 24
 """Several for each fold, and each long enough that its neighbours say little of it."""
-_LATE_SHARE, _NEW_SHARE = 1 / 3, 0.05
-"""A column advances if, of the latest rows, so many more than by chance have new values."""
+_CUTS, _NEW_SHARE = (0.25, 0.5, 0.75), 0.05
+"""A column advances if, after any of these shares of the rows, so many more than by chance have
+values that no earlier row had."""
 _SAMPLE_ROWS = 20_000
 
 
@@ -27,17 +28,18 @@ def stretches_of(times: Floats, blocks: Ints | None) -> Ints:
 def with_advancing_columns(table: Table, times: Floats) -> Table:
     """The table, in which each column that moves on with time is marked as one that may drift."""
     rows = np.arange(len(table))[even_sample(len(table), _SAMPLE_ROWS)]
-    times = times[rows]
-    start = np.quantile(times, 1 - _LATE_SHARE, method="lower")
-    is_late = (times >= start) & (times > times.min())
-    if not is_late.any():
-        return table
-    by_chance, columns = np.random.default_rng(0).permutation(is_late), list(table.schema.columns)
+    times, columns = times[rows], list(table.schema.columns)
+    starts = np.unique(np.quantile(times, _CUTS, method="lower"))
+    cuts = [late for late in (times > start for start in starts) if late.any()]
+    by_chance = list(map(np.random.default_rng(0).permutation, cuts))
     for at, position in enumerate(table.schema.positions):
         cells, is_text = table.values[rows, at].astype(float), columns[position].kind == CATEGORY
-        found, usual = (_new_share(cells, late, is_text) for late in (is_late, by_chance))
-        if found - usual > _NEW_SHARE + 2 * np.sqrt(usual / is_late.sum()):
-            columns[position] = attrs.evolve(columns[position], may_drift=True)
+        for late, shuffled in zip(cuts, by_chance, strict=True):
+            found, usual = (_new_share(cells, each, is_text) for each in (late, shuffled))
+            noise = np.sqrt(usual / late.sum()) + 2 / np.count_nonzero(~late)
+            if found - usual > _NEW_SHARE + 3 * noise:
+                columns[position] = attrs.evolve(columns[position], may_drift=True)
+                break
     return attrs.evolve(table, schema=attrs.evolve(table.schema, columns=tuple(columns)))
 
 

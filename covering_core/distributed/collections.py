@@ -142,8 +142,8 @@ def computed_beside(
 def _paired(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[dict[str, Any]]]:
     """Lazy blocks of X, and for each the blocks of the given columns that have the same rows.
 
-    A shuffle orders its rows anew each time that it runs. Optimising each collection on its own
-    would give each a shuffle of its own, so frames are taken as they were written.
+    Optimising each collection on its own would give each a shuffle of its own, with another order
+    of the rows. So frames are taken as they were written.
     """
     blocks, lengths = _row_blocks(X, optimize=False)
     columns = {
@@ -151,7 +151,19 @@ def _paired(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[dict[str, An
         for name, column in given.items()
         if column is not None
     }
+    for name, found in columns.items():
+        if _shuffles(found[0]) != _shuffles(blocks[0]):
+            raise InputError(
+                f"X and {_KEYWORDS[name]} are not shuffled together, so their rows would not "
+                "match; give both as columns of one Dask frame, or persist that frame first"
+            )
     return blocks, [{name: each[at] for name, each in columns.items()} for at in range(len(blocks))]
+
+
+def _shuffles(block: Any) -> set[str]:
+    """The shuffles behind a lazy block that order their rows anew at each run."""
+    names = {str(key[0]) for key in block.dask if isinstance(key, tuple)}
+    return {name for name in names if name.startswith("diskshuffle")}
 
 
 def _beside(blocks: list[Any], lengths: Sequence[float], column: Any, what: str) -> list[Any]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from covering_core.data.aggregated import counts_as_rows
 from covering_core.data.dataset import Dataset
 from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
@@ -52,8 +53,8 @@ def fit_model(
     """Fit a model on one machine. The same seed gives the same one at any number of threads."""
     rows = dataset_for(recipe, table, target, threads)
     class_rows = sizes = _class_rows(target, threads)
-    if rows.design.weights is not None:
-        sizes = np.bincount(target.codes, rows.design.weights, len(class_rows))
+    if target.weights is not None:
+        sizes = np.bincount(rows.design.y, rows.design.weights, len(class_rows))
     class_weights = ClassWeights.of(recipe.class_weight, target.classes, sizes)
     context = Context(np.random.default_rng(seed), threads, progress)
     encoder = encoder_for(recipe, rows, threads)
@@ -84,7 +85,7 @@ def dataset_for(recipe: Recipe, table: Table, target: Target, threads: int = 1) 
         raise OptionError(f"the cover {recipe.cover.name!r} cannot use sample weights")
     if target.times is not None and not holds_its_rows(recipe):
         table = with_advancing_columns(table, target.times)
-    return Dataset.of(table, target, threads)
+    return Dataset.of(*counts_as_rows(table, target), threads)
 
 
 def _class_rows(target: Target, threads: int) -> Array:
