@@ -24,6 +24,7 @@ from covering_core.data.frames import (
 from covering_core.data.given import Facts, blocks_of, is_dask, labelled_table, raw_table, target_of
 from covering_core.data.inference import Hints, type_table
 from covering_core.data.labels import known_labels
+from covering_core.data.rare_values import unnamed_notices
 from covering_core.data.reading import Conventions
 from covering_core.data.table import RawTable, Table
 from covering_core.evaluation.drift import Drift, measure_drift
@@ -187,6 +188,8 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             given = raw_table(X)
             raw, target = labelled_table(given, target_of(y), facts, self._conventions())
             model = fit_model(self._typed(raw, given.n_rows), target, recipe, int(seed), threads)
+        for message in unnamed_notices(model.encoder.schema):
+            warnings.warn(message, DataWarning, stacklevel=2)
         if outlook := model.outlook:
             notice(outlook.note)
             if not outlook.answered:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import attrs
+import numpy as np
 from typer import Option
 
 from covering_core.cli.flags import (
@@ -19,7 +20,7 @@ from covering_core.cli.flags import (
     with_groups,
 )
 from covering_core.cli.results import say_comparison, say_report
-from covering_core.cli.terminal import progress_bar, say_json
+from covering_core.cli.terminal import progress_bar, say_json, tell
 from covering_core.parts.recipe import DEFAULT_SCALING, require_scaling
 from covering_core.reporting.canvas import require_picture
 from covering_core.support.errors import OptionError
@@ -162,6 +163,8 @@ def _splits(labelled: "Labelled", folds: int, repeats: int, seed: int) -> list["
 
     target = labelled.target
     design = Dataset.of(labelled.table, attrs.evolve(target, times=None)).design
+    if target.groups is None and (n_copies := len(design) - len(np.unique(design.row_cases))):
+        tell(f"Copies of a row stay in one fold: {n_copies:,} of {len(design):,} rows are copies.")
     if target.times is None:
         return make_folds(design, folds, repeats, seed)
     if repeats > 1:

@@ -43,6 +43,7 @@ def fit(
     files = files_in(data)
     require_output(output, *files)
 
+    from covering_core.data.rare_values import unnamed_notices
     from covering_core.model.fitting import fit_model
     from covering_core.storage.model_file import save_model
 
@@ -74,9 +75,13 @@ def fit(
             model = attrs.evolve(
                 model, expectations=attrs.evolve(model.expectations, coverage=share)
             )
+    for message in unnamed_notices(model.encoder.schema):
+        tell(message)
     features = model.encoder.schema.features
     if columns.time and (drifting := [each.name for each in features if each.may_drift]):
-        tell(f"Free to move on with time, with no row made strange: {listing(drifting, 12)}.")
+        tell(
+            f"These columns may move on with time, and make no row strange: {listing(drifting, 12)}."
+        )
     if outlook := model.outlook:
         tell(outlook.note)
     save_model(model, output)

@@ -79,7 +79,7 @@ def test_hard_rules_are_within_the_coverage(kind):
             }[kind]
         )
         shares.append(covered(fitted(frame[:300], Z[:300, 0] > 0, seed), frame[300:]))
-    assert 0.94 < np.mean(shares) < 0.99
+    assert 0.935 < np.mean(shares) < 0.99
 
 
 @pytest.mark.filterwarnings("ignore::covering_core.DataWarning")

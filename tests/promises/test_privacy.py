@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
-from covering_core import CoveringClassifier, load
+from covering_core import CoveringClassifier, DataWarning, load
 from covering_core.storage import container
 
 pytestmark = pytest.mark.parametrize("cover", ["spheres", "sphere-forest"])
@@ -57,10 +57,10 @@ def test_a_value_is_named_only_if_five_independent_rows_hold_it(cover, how, tmp_
 
 
 @pytest.mark.parametrize(("n_people", "n_visits"), [(60, 12), (600, 6), (300, 1)])
-@pytest.mark.filterwarnings("ignore::covering_core.DataWarning")
 def test_no_background_row_or_ball_is_a_person(cover, n_people, n_visits, tmp_path):
     who, table, y = visits(n_people, n_visits)
-    assert not named_in(saved(cover, tmp_path / "m", table, y, groups=who))
+    with pytest.warns(DataWarning, match="'name'"):
+        assert not named_in(saved(cover, tmp_path / "m", table, y, groups=who))
     model, arrays = load(tmp_path / "m").model_, container.read(tmp_path / "m")[1]
     people = table[["age", "income", "zip"]].drop_duplicates().to_numpy(float)
     background = arrays["model.digest.background"][:, -4:-1]

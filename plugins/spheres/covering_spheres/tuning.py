@@ -203,6 +203,8 @@ DEFAULT_POWER, DEFAULT_FLOOR = 1.0, 3e-2
 
 BOOSTERS, BOOSTER_FOLDS, ALL_FOLDS_ROWS = 4, 6, 3000
 """Boosters that each hold out another fold, and are averaged. A small table gets one a fold."""
+MOST_VOTES = 8000
+"""For a strategy that learns from held-out votes, folds are held out until there are so many."""
 LIFTED_FOLDS = 3
 """For two boosters beside a very rare class, so that most of its few rows are held out once."""
 LARGE_TABLE_ROWS, MAX_HELD_OUT_ROWS = 200_000, 40_000

@@ -29,7 +29,7 @@ class Boosted(NamedTuple):
     """False if it was still improving when it ran out of trees."""
 
 
-def boost(data: TrainingData, units: Units, context: Context) -> Boosted | None:
+def boost(data: TrainingData, units: Units, context: Context, n_votes: int) -> Boosted | None:
     """Fit the ensemble; None if no column varies, or no row can be held out."""
     n_rows, n_columns = data.X.shape
     n_bytes = n_rows * (9 * n_columns + 16 * tuning.BOOSTERS * n_outputs(data.n_classes))
@@ -38,16 +38,28 @@ def boost(data: TrainingData, units: Units, context: Context) -> Boosted | None:
     table = _shuffled(data, order, recipe, context)
     if (table.bins.sizes == 1).all() or len(layout) < 2:
         return None
+    n_boosters = min(
+        len(layout), len(layout) if len(order) < tuning.ALL_FOLDS_ROWS else tuning.BOOSTERS
+    )
+    # Where many votes are wanted, further boosters keep step only to cast theirs.
+    wanted = min(n_votes, tuning.MOST_VOTES) * (n_votes > tuning.NOVELTY_ROWS)
+    n_voters = int(
+        np.count_nonzero(np.cumsum([0, *(len(fold) for _, fold in layout[:-1])]) < wanted)
+    )
     boosters = [
         Booster(table, rows=rows, held_out=held_out, max_rounds=_max_rounds(data, 1), rng=rng)
-        for (rows, held_out), rng in zip(layout, context.rng.spawn(len(layout)), strict=True)
+        for (rows, held_out), rng in zip(
+            layout[: max(n_boosters, n_voters)], context.rng.spawn(len(layout)), strict=False
+        )
     ]
-    checkpoints, effects, n_rounds, converged = _run(boosters, data, context)
+    checkpoints, n_kept, effects, n_rounds, converged = _run(
+        boosters, n_boosters, n_voters, data, context
+    )
     voting = list(zip(boosters, checkpoints, strict=False))
     if sum(len(each.held_out) for each, _ in voting) < tuning.NOVELTY_ROWS:
         # Too few to calibrate on, so the boosters that were dropped vote too.
         voting += [(each, each.checkpoint()) for each in boosters[len(checkpoints) :]]
-    boosters = boosters[: len(checkpoints)]
+    boosters, checkpoints = boosters[:n_kept], checkpoints[:n_kept]
     trees = Trees._make(
         np.concatenate([each[:n_rounds] for each in part])
         for part in zip(*(b.trees for b in boosters), strict=True)
@@ -93,10 +105,7 @@ def _lay_out(
     rows = np.arange(len(data.y), dtype=np.int32)
     order = rng.permutation(rows.repeat(_lifts(data, None).astype(np.intp)[data.y]))
     n_rows, padded = len(order), WIDE * vectors_for(len(order), WIDE)
-    runs = [slice(0, padded)] * (
-        tuning.BOOSTER_FOLDS if n_rows < tuning.ALL_FOLDS_ROWS else tuning.BOOSTERS
-    )
-    n_folds = tuning.BOOSTER_FOLDS
+    runs, n_folds = [slice(0, padded)] * tuning.BOOSTER_FOLDS, tuning.BOOSTER_FOLDS
     if n_rows >= tuning.LARGE_TABLE_ROWS:
         middle = n_rows // 2 // WIDE * WIDE
         runs = [slice(0, middle), slice(middle, padded)]
@@ -141,11 +150,12 @@ def _as_scores(odds: Floats) -> Array:
 
 
 def _run(
-    boosters: list[Booster], data: TrainingData, context: Context
-) -> tuple[list[Checkpoint], list[Effect], int, bool]:
-    """Advance until the held-out loss stops falling, or the trees run out.
+    boosters: list[Booster], n_kept: int, n_voters: int, data: TrainingData, context: Context
+) -> tuple[list[Checkpoint], int, list[Effect], int, bool]:
+    """Advance until the held-out loss of the first ``n_kept`` stops falling, or the trees run out.
 
-    Returns the checkpoints to keep, the effects, the rounds, and whether the loss had stopped.
+    The first ``n_voters`` go on to the end, kept or not. Returns the checkpoints there, how many to
+    keep, the effects, the rounds, and whether the loss had stopped.
     """
     table, step = boosters[0].table, tuning.CHECK_ROUNDS
     threaded = context if len(table.y) >= tuning.MIN_THREADED_ROWS else Context(context.rng)
@@ -154,10 +164,9 @@ def _run(
     n_rounds = 0
     while True:
         n_rounds += step
+        boosters = boosters[: max(n_kept, n_voters)]
         history[n_rounds] = threaded.map(lambda booster: booster.advance(step), boosters)
-        losses = {
-            at: sum(each.loss for each in found[: len(boosters)]) for at, found in history.items()
-        }
+        losses = {at: sum(each.loss for each in found[:n_kept]) for at, found in history.items()}
         best = min(losses, key=lambda at: losses[at] * (1 + tuning.LEAST_PROGRESS * at))
         best = max(
             best,
@@ -168,12 +177,12 @@ def _run(
         context.progress(n_rounds / _max_rounds(data, 1))
         if n_rounds - best >= max(tuning.PATIENCE_ROUNDS, (tuning.OVERRUN - 1) * best):
             kept = max(at for at in history if at <= tuning.OVERRUN * best)
-            return history[kept][: len(boosters)], effects, kept, True
-        if n_rounds == _max_rounds(data, len(boosters)):
+            return history[kept][: len(boosters)], n_kept, effects, kept, True
+        if n_rounds == _max_rounds(data, n_kept):
             earlier = losses.get(n_rounds - tuning.PATIENCE_ROUNDS, np.inf)
-            if not _has_more_to_learn(len(boosters), len(table.y), losses[n_rounds] / earlier):
-                return history[n_rounds], effects, n_rounds, best < n_rounds - step
-            boosters = boosters[: 2 if len(boosters) > 2 else 1]
+            if not _has_more_to_learn(n_kept, len(table.y), losses[n_rounds] / earlier):
+                return history[n_rounds], n_kept, effects, n_rounds, best < n_rounds - step
+            n_kept = 2 if n_kept > 2 else 1
         if n_rounds == tuning.EFFECTS_AFTER_ROUNDS:
             effects = choose_effects(
                 table.features, table.bins, data.sources, data.roles, boosters[0].fit
@@ -181,7 +190,7 @@ def _run(
             for booster in boosters:
                 booster.adopt(effects)
         if n_rounds == tuning.NARROW_AFTER_ROUNDS and len(data.roles) > tuning.FAVOUR_GAIN_FEATURES:
-            _narrow(boosters, history[n_rounds])
+            _narrow(boosters, history[n_rounds][:n_kept])
 
 
 def _has_more_to_learn(n_boosters: int, n_rows: int, loss_ratio: float) -> bool:

@@ -76,7 +76,6 @@ def fit_forest(
     calibration, votes = fit_calibration(votes, data.design)
     novelty, out_of_fold = calibrate_novelty(
         data,
-        units,
         votes,
         lambda X: calibrate(trees.probabilities(X), calibration),
         context,

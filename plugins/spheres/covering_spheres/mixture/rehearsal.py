@@ -67,9 +67,7 @@ def _rehearse(*, with_forest: bool) -> None:
         NeighbourIndex.of(Z, data.y, context)[0].search(Z)
         trees.probabilities(X)
     votes = HeldOutVotes(rows, np.full((len(rows), 2), 0.5))
-    calibrate_novelty(
-        data, units, votes, np.ones_like, context, coverage=0.95, least_doubt=0.0, n_votes=0
-    )
+    calibrate_novelty(data, votes, np.ones_like, context, coverage=0.95, least_doubt=0.0, n_votes=0)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,6 @@ def fit_mixture(
     )
     novelty, out_of_fold = calibrate_novelty(
         data,
-        units,
         votes,
         parts.guess,
         context,
@@ -70,7 +69,7 @@ def _fit_parts(data: TrainingData, units: Units, context: Context, n_votes: int)
     can_boost = (
         n_rows >= tuning.MIN_BOOSTED_ROWS and 1 < data.n_classes <= tuning.MAX_BOOSTED_CLASSES
     )
-    boosted = boost(data, units, _during(context, 0, 0.8)) if can_boost else None
+    boosted = boost(data, units, _during(context, 0, 0.8), n_votes) if can_boost else None
     if boosted is None:
         return _forest_alone(bag(data, units, context, max_rows=n_rows, n_votes=n_votes))
     is_intricate = not boosted.converged and data.X.shape[1] <= tuning.MAX_MIXED_COLUMNS

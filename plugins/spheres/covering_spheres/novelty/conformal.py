@@ -11,12 +11,10 @@ from covering_spheres.calibration import HeldOutVotes
 from covering_spheres.novelty.cross_fitting import Built, cross_fit
 from covering_spheres.novelty.envelope import beyond_one
 from covering_spheres.novelty.score import Novelty, Scales, thresholds_for
-from covering_spheres.units import Units
 
 
 def calibrate_novelty(
     data: TrainingData,
-    units: Units,
     votes: HeldOutVotes,
     guess: Callable[[Floats], Floats],
     context: Context,
@@ -30,7 +28,7 @@ def calibrate_novelty(
     ``guess`` is the voter's own. A row that a hard rule takes counts as one of infinite score.
     """
     blurred = _blurred(data, context.rng)
-    built, (places, measures, reach, varies) = cross_fit(blurred, units, votes.rows, context)
+    built, (places, measures, reach, varies) = cross_fit(blurred, votes.rows, context)
     rows, probabilities = votes.take(places)
     design, hard_share = data.design.take(rows), (1 - coverage) * tuning.ENVELOPE_SHARE
     stretch, shortfall = _conformal_quantile(reach, design, 1 - hard_share)
@@ -47,12 +45,12 @@ def calibrate_novelty(
     threshold, shortfall = _conformal_quantile(np.where(is_lost, np.inf, scores), design, coverage)
     threshold = max(
         threshold + tuning.SHORTFALL_MARGIN * shortfall,  # a score is the log of a share
-        _training_quantile(data, units, built, scales, guess, coverage),
+        _training_quantile(data, built, scales, guess, coverage),
         tuning.MIN_NOVELTY_THRESHOLD,
     )
-    rare = _rare_thresholds(blurred, units, built, scales, votes, coverage)
+    rare = _rare_thresholds(blurred, built, scales, votes, coverage)
     novelty = Novelty(
-        units=units,
+        units=built.units,
         reference=built.reference,
         scales=scales,
         thresholds=np.maximum(rare, threshold),
@@ -99,7 +97,6 @@ def _conformal_quantile(scores: Floats, design: Design, coverage: float) -> tupl
 
 def _training_quantile(
     data: TrainingData,
-    units: Units,
     built: Built,
     scales: Scales,
     guess: Callable[[Floats], Floats],
@@ -111,14 +108,13 @@ def _training_quantile(
     many rows are equal: then they could all end up just past it.
     """
     X = data.X[data.design.sample(tuning.CHECKED_ROWS)]
-    scores = scales.score(built.reference.measure(units.convert(X)), guess(X).max(axis=1))
+    scores = scales.score(built.reference.measure(built.units.convert(X)), guess(X).max(axis=1))
     chance = np.sqrt(coverage * (1 - coverage) / len(X)) * (len(X) < len(data.X))
     return float(np.quantile(scores, max(coverage - chance, 0), method="higher")) * (1 + 1e-6)
 
 
 def _rare_thresholds(
     data: TrainingData,
-    units: Units,
     built: Built,
     scales: Scales,
     votes: HeldOutVotes,
@@ -133,7 +129,7 @@ def _rare_thresholds(
     rows = built.chosen[is_rare[data.y[built.chosen]]]
     if rows.size:
         own_balls = built.balls_of(rows, len(data.X))
-        measures = built.reference.measure(units.convert(data.X[rows]), own_balls)
+        measures = built.reference.measure(built.units.convert(data.X[rows]), own_balls)
         confidences = np.full(len(data.X), np.nan, np.float32)
         confidences[votes.rows] = votes.probabilities.max(axis=1)
         known = confidences[rows][~np.isnan(confidences[rows])]
