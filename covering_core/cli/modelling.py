@@ -79,9 +79,7 @@ def fit(
         tell(message)
     features = model.encoder.schema.features
     if columns.time and (drifting := [each.name for each in features if each.may_drift]):
-        tell(
-            f"These columns may move on with time, and make no row strange: {listing(drifting, 12)}."
-        )
+        tell(f"These may move on with time, and make no row strange: {listing(drifting, 12)}.")
     if outlook := model.outlook:
         tell(outlook.note)
     save_model(model, output)

@@ -16,7 +16,7 @@ _UNLIKELY = 0.05
 _MOST_DISAGREEING = 0.1
 """Copies share a label. If more of them do not, the columns go together, and chance is likelier."""
 _FEWEST_SINGLES = 0.25
-"""Of the single rows that chance would leave a class. With fewer, the class was multiplied."""
+"""Of the single rows that chance would leave a class. With fewer, they were copied."""
 _SAMPLE_ROWS, _PROBES = 4096, 48
 
 
@@ -28,33 +28,36 @@ def find_copies(values: Array, y: Ints, threads: int = 1) -> tuple[Ints, Ints] |
     """
     own = np.arange(len(y), dtype=np.int32)
     equal = first_copies(np.require(values, np.float64, ("C", "A", "W")), threads)
-    distinct = np.flatnonzero(equal == own)
-    if len(distinct) == len(y) or len(distinct) <= min(_FEW_POSSIBLE_ROWS, len(y) / _MANY_TIMES):
+    n_distinct = np.count_nonzero(equal == own)
+    if n_distinct == len(y) or n_distinct <= min(_FEW_POSSIBLE_ROWS, len(y) / _MANY_TIMES):
         return None
     twins = first_copies(np.stack([equal, y], axis=1), threads)
     sizes = np.bincount(twins, minlength=len(y))
     repeated = np.flatnonzero(sizes > 1)
     if not repeated.size:  # as in a table of counts, or one whose duplicates were dropped
         return own, equal
-    is_torn = np.bincount(equal, y != y[equal], len(y)) > 0
-    copied = _are_copies(values, y, repeated, distinct, sizes, is_torn[equal])
+    copied = _are_copies(values, y, equal, sizes)
     if not copied.any():
         return None
     is_tied = np.isin(equal, equal[repeated[copied]])
     return np.where(is_tied, twins, own), np.where(is_tied, equal, own)
 
 
-def _are_copies(
-    values: Array, y: Ints, repeated: Array, distinct: Array, sizes: Array, is_torn: Bools
-) -> Bools:
-    """Which of the ``repeated`` rows were copied.
+def _are_copies(values: Array, y: Ints, equal: Ints, sizes: Array) -> Bools:
+    """For each row that repeats, whether it was copied.
 
-    ``sizes`` has, at the first of the rows that are alike in cells and label, their number.
-    ``is_torn`` marks the rows whose cells go with more than one label.
+    ``equal`` is each row's first with the same cells. ``sizes`` has, at the first of the rows that
+    are alike in cells and label, their number.
     """
-    drawn = distinct[even_sample(len(distinct), _SAMPLE_ROWS)]
+    repeated, n_equal = np.flatnonzero(sizes > 1), np.bincount(equal, minlength=len(y))
+    is_torn = np.bincount(equal, y != y[equal], len(y))[equal] > 0  # its cells have several labels
+    drawn = np.flatnonzero(n_equal)
+    drawn = drawn[even_sample(len(drawn), _SAMPLE_ROWS)]
     sample = _comparable(values[even_sample(len(y), _SAMPLE_ROWS)])
-    expected, usual = (len(y) * _chances(values, rows, sample) for rows in (repeated, drawn))
+    expected, usual = (
+        len(y) * _chances(values, rows, n_equal[equal[rows]] / len(y), sample)
+        for rows in (repeated, drawn)
+    )
     torn = is_torn[repeated[expected < _UNLIKELY]]
     if torn.sum() > _MOST_DISAGREEING * len(torn) + 1:
         return np.zeros(len(repeated), bool)
@@ -64,7 +67,8 @@ def _are_copies(
     never_torn = 1 - is_torn[drawn].sum() / (1 - _single_share(usual)).sum()
     same_label = np.maximum(class_shares, never_torn)[y[repeated]]
     expected *= same_label
-    multiplied = _multiplied(y[sizes == 1], y[repeated], expected)[y[repeated]]
+    oversampled = _oversampled(y[sizes == 1], y[repeated], expected)
+    multiplied = oversampled[y[repeated]] | _is_multiplied(sizes)
 
     probes = np.flatnonzero(expected < _UNLIKELY)
     probes = probes[even_sample(len(probes), _PROBES)]
@@ -81,8 +85,11 @@ def _comparable(values: Array) -> Floats:
     return np.where(np.isnan(values), np.inf, values)
 
 
-def _chances(values: Array, rows: Array, sample: Floats) -> Floats:
-    """The chance of each of these rows, were its cells drawn one by one from the sample's."""
+def _chances(values: Array, rows: Array, shares: Floats, sample: Floats) -> Floats:
+    """The chance of each of these rows, were its cells drawn one by one from the sample's.
+
+    A cell that the sample missed is at least as common as its row, whose ``shares`` these are.
+    """
     chances = np.ones(len(rows))
     for at in range(values.shape[1]):
         likely = np.flatnonzero(chances * len(values) >= _UNLIKELY)
@@ -90,7 +97,7 @@ def _chances(values: Array, rows: Array, sample: Floats) -> Floats:
             break
         known, cells = np.sort(sample[:, at]), _comparable(values[rows[likely], at])
         n_equal = np.searchsorted(known, cells, "right") - np.searchsorted(known, cells, "left")
-        chances[likely] *= n_equal / len(known)
+        chances[likely] *= np.maximum(n_equal / len(known), shares[likely])
     return chances
 
 
@@ -115,11 +122,25 @@ def _single_share(expected: Floats) -> Floats:
     return np.asarray(rates / np.expm1(rates))
 
 
-def _multiplied(singles: Ints, repeated: Ints, expected: Floats) -> Bools:
-    """Which classes lack single rows, alone or all together, given the classes of both kinds."""
+def _oversampled(singles: Ints, repeated: Ints, expected: Floats) -> Bools:
+    """Which classes lack single rows, given the classes of the single and the repeated ones.
+
+    If the largest class lacks them too, it is the ``expected`` twins that are too few.
+    """
     n_classes = max(singles.max(initial=0), repeated.max()) + 1
     found = np.bincount(singles, minlength=n_classes)
     due = found + np.bincount(repeated, _single_share(expected), n_classes)
-    found, due = np.append(found, found.sum()), np.append(due, due.sum())
+    largest = (found + np.bincount(repeated, minlength=n_classes)).argmax()
     lacking = found < np.minimum(_FEWEST_SINGLES * due, due - 2.5 * np.sqrt(due))
-    return np.asarray(lacking[:-1] | lacking[-1])
+    return np.asarray(lacking & (found[largest] >= 2 * _FEWEST_SINGLES * due[largest]))
+
+
+def _is_multiplied(sizes: Array) -> bool:
+    """Whether rows come just so many times, and seldom once.
+
+    Chance never gives such a peak: whatever rows are drawn from, the number that come ``k`` times,
+    times ``k!``, is log-convex in ``k``.
+    """
+    counts = np.bincount(sizes.clip(max=_MANY_TIMES + 2), minlength=_MANY_TIMES + 3)[1:-1]
+    fewer, own, more = counts[:-2] + 2, counts[1:-1], counts[2:] + 2
+    return bool(((own > 3 * np.sqrt(fewer * more)) & (counts[0] < _FEWEST_SINGLES * own)).any())

@@ -37,6 +37,7 @@ def columns(kind, rng, n_rows):
         "a small grid": Z[:, :2].round(1).clip(-1, 1),
         "flags that go together": 1.0 * (Z[:, :1] + Z[:, 1:2] * np.sign(Z[0]) + Z / 2 > 0),
         "shops and their facts": Z[:200, :5][rng.integers(0, 200, n_rows)],
+        "shops and their regions": rng.integers(0, 150, (n_rows, 1)) % [150, 4, 5] / 100,
         "a common row": Z[:, :5] * (rng.random((n_rows, 1)) < 0.7),
     }[kind]
 
@@ -69,6 +70,7 @@ def test_copies_are_found(kind, how):
         "a small grid",
         "flags that go together",
         "shops and their facts",
+        "shops and their regions",
         "a common row",
     ],
 )
@@ -78,6 +80,11 @@ def test_rows_that_are_equal_by_chance_keep_their_worth(kind):
         X = columns(kind, rng, 4000)
         found = find_copies(X, labels(rng, 2 * X[:, 0] - 1))
         assert found is None or len(np.unique(found[0])) > 0.98 * len(X)
+
+
+def test_a_large_look_up_table_is_no_table_of_copies():
+    shops = np.random.default_rng(0).integers(0, 5000, 60_000, np.int32)
+    assert find_copies(np.c_[shops, shops % 4], shops % 7) is None
 
 
 @given(st.integers(0, 10**6), st.integers(2, 9))
