@@ -7,7 +7,6 @@ import sys
 import warnings
 
 import numpy as np
-import pandas as pd
 import spoiling
 from business import TABLES, read_table, split_table
 from common import SPEED_SUITE, for_peers, geometric_mean, ours, publish, read, seconds, split
@@ -18,7 +17,6 @@ from threadpoolctl import threadpool_limits
 
 PAGE = "novelty.md"
 COVERS = ("spheres", "sphere-forest")
-SKEWED = [0.6, 0.2, 0.1, 0.05, 0.03, 0.02]
 NOVELTY_SUITE = ["optdigits", "letter", "satimage", "segmentation_2310", "libras"]
 
 
@@ -97,55 +95,6 @@ def coverage(folder, _):
     publish(PAGE, "coverage", ["", "mean", "least", "most"], rows)
 
 
-def hard_tables(rng):
-    """Each gives training and new rows, labels for both, and the training rows' groups."""
-
-    def cut(X, y, n_rows, groups=None):
-        return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:], groups
-
-    X, y = rng.normal(size=(43_000, 6)), rng.integers(0, 2, 43_000)
-    X[:, 0] += 2 * y
-    titles = pd.DataFrame(X[:5000]).assign(job=[f"job {n}" for n in rng.zipf(1.4, 5000)])
-    few = pd.DataFrame(X[:2000]).assign(
-        **{name: rng.choice(list("abcdef"), 2000, p=SKEWED) for name in "pqr"}
-    )
-    words = rng.poisson(5 / np.arange(1, 1001) * (1 + y[:3000, None] * (np.arange(1000) % 7 == 0)))
-    customers = np.repeat(X[:1200], 6, axis=0) + rng.normal(size=(7200, 6)) / 20
-    rare = np.where(rng.random(len(y)) < 0.001, 2, y)
-    apart = X + 5.0 * (rare == 2)[:, None] * [0, 1, 1, 0, 0, 0]
-    new_rare = rng.normal(size=(500, 6)) + [0, 5, 5, 0, 0, 0] + 2 * y[:500, None] * np.eye(6)[0]
-    return {
-        "30 rows": cut(X[:2000], y[:2000], 30),
-        "30 rows, with skewed text": cut(few, y[:2000], 30),
-        "200 rows": cut(X[:2000], y[:2000], 200),
-        "sparse word counts": cut(words, y[:3000], 1000),
-        "heavy tails": cut(X[:5000] / rng.normal(size=(5000, 6)), y[:5000], 2000),
-        "job titles": cut(titles, y[:5000], 2000),
-        "new groups of six rows": cut(customers, y[:1200].repeat(6), 3600, np.arange(3600) // 6),
-        "a class of 0.1%, alone": (apart[:20_000], rare[:20_000], new_rare, None, None),
-    }
-
-
-def hard(*_):
-    shares = {}
-    for seed in range(5):
-        for name, (X, y, new, _, groups) in hard_tables(np.random.default_rng(seed)).items():
-            models = (ours(cover, seed=seed).fit(X, y, groups=groups) for cover in COVERS)
-            found = [100 * (each.decide(new).status == "covered").mean() for each in models]
-            shares.setdefault(name, []).append(found)
-    rows = [
-        [
-            name,
-            *(
-                f"{each.mean():.1f} ({each.min():.0f} to {each.max():.0f})"
-                for each in np.transpose(found)
-            ),
-        ]
-        for name, found in shares.items()
-    ]
-    publish(PAGE, "hard", ["table", *(f"`{cover}`" for cover in COVERS)], rows)
-
-
 def speed(_, folder):
     ratios = []
     for name in SPEED_SUITE:
@@ -166,6 +115,6 @@ def speed(_, folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    for part in (spoiled, unseen, coverage, hard, speed):
+    for part in (spoiled, unseen, coverage, speed):
         if part.__name__ in sys.argv[3:] or not sys.argv[3:]:
             part(*sys.argv[1:3])
