@@ -86,6 +86,24 @@ def test_weights_a_budget_and_drift_from_frames_and_from_files(client, covering,
         assert [each.name for each in moved if each.shifted] == ["x"]
 
 
+def test_groups_time_and_weights_of_zero_from_files(client, covering, tmp_path):
+    rng, who = np.random.default_rng(0), np.arange(12_000) // 6
+    frame = pd.DataFrame(rng.normal(size=(2000, 4))[who] + rng.normal(size=(12_000, 4)) / 50)
+    frame = frame.add_prefix("x").assign(day=who // 5, name=[f"Name{each}" for each in who])
+    rows = frame.assign(
+        who=who, w=1 * (who > 0), y=np.where(who, rng.choice(["p", "q"], 2000)[who], "odd")
+    )
+    dd.from_pandas(rows[:9000], npartitions=3).to_parquet(tmp_path / "parts", write_index=False)
+    flags = "--target y --group who --time day --weight w -o m --scheduler"
+    covering("fit", "parts", *flags.split(), client.scheduler.address)
+    clf = load(tmp_path / "m")
+    decided = clf.decide(frame[9000:])
+    assert (decided.status == "covered").mean() > 0.92
+    assert decided.confidence.mean() < 0.6
+    assert clf.classes_.tolist() == ["p", "q"]
+    assert b"Name" not in (tmp_path / "m").read_bytes()
+
+
 def test_frames_with_text(client):
     frame = pd.DataFrame({"x": np.arange(3000) % 7, "t": np.repeat(["p", "q", None], 1000)})
     lazy = dd.from_pandas(frame.assign(y=frame["t"].fillna("none")), npartitions=4)
