@@ -95,9 +95,11 @@ def _chances(values: Array, rows: Array, shares: Floats, sample: Floats) -> Floa
         likely = np.flatnonzero(chances * len(values) >= _UNLIKELY)
         if not likely.size:
             break
-        known, cells = np.sort(sample[:, at]), _comparable(values[rows[likely], at])
-        n_equal = np.searchsorted(known, cells, "right") - np.searchsorted(known, cells, "left")
-        chances[likely] *= np.maximum(n_equal / len(known), shares[likely])
+        known, counts = np.unique(sample[:, at], return_counts=True)
+        cells = _comparable(values[rows[likely], at])
+        places = np.searchsorted(known[:-1], cells)
+        n_equal = counts[places] * (known[places] == cells)
+        chances[likely] *= np.maximum(n_equal / len(sample), shares[likely])
     return chances
 
 
