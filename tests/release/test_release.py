@@ -1,4 +1,4 @@
-"""What worked in release 0.1.0 still does: its model files, and plugins written by its docs."""
+"""What worked in a release still does: its model files, and plugins written by its docs."""
 
 import json
 import runpy
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import covering_core
 from covering_core import CoveringClassifier, load, register, unregister
 from covering_core.testing import checks_for
 
@@ -52,6 +53,38 @@ def test_a_kept_file_decides_as_it_did_and_again_once_saved_anew(file, tmp_path)
             np.testing.assert_allclose(found, expected[field], rtol=1e-4, atol=1e-9)
     assert str(load(file).explain(rows[:5])[4])
     assert len(load(file).rules(2)) == 2
+
+
+def assert_holds(found, kept):
+    """Whatever was kept is found; keys may have been added."""
+    if isinstance(kept, dict):
+        for key, value in kept.items():
+            assert_holds(found[key], value)
+    elif isinstance(kept, list):
+        for pair in zip(found, kept, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == (pytest.approx(kept, 1e-4, 1e-6) if isinstance(kept, float) else kept)
+
+
+@pytest.mark.usefixtures("_registered")
+@pytest.mark.parametrize("name", ["hsc", "rhc", "spheres", "examples", "partitions"])
+def test_a_kept_file_explains_itself_as_it_did(name):
+    folder = FORMAT_1.with_name("format_2") / "encodings"
+    clf, rows = load(folder / f"{name}.covering"), pd.read_csv(folder / "rows.csv")
+    said = {
+        "rules": clf.rules(3).to_json(),
+        "rules as text": str(clf.rules(3)),
+        "explain": [each.to_json() for each in clf.explain(rows[:6])],
+        "importances": clf.feature_importances_.tolist(),
+    }
+    assert_holds(json.loads(json.dumps(said)), json.loads((folder / f"{name}.json").read_text()))
+
+
+def test_a_public_name_stays_unless_the_changelog_gives_the_step():
+    changes = (FORMAT_1.parents[1] / "docs/changelog.md").read_text().split("\n## ")[1]
+    names = Path(__file__).with_name("names.txt").read_text().split()
+    assert [n for n in names if not hasattr(covering_core, n) and f"`{n}`" not in changes] == []
 
 
 def test_format_1_remembers_the_rows_that_had_no_label():
