@@ -3,16 +3,14 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from covering_core.data.scaling import robust_scaling
+from covering_core.encoding.scaling import robust_scaling
 from covering_core.interfaces.capabilities import (
     HasClosest,
     HasConflicts,
     HasConsistentSubset,
     HasImportances,
     HasOutline,
-    HasReadableRegions,
     HasRegions,
-    HasRepresentatives,
     HasSurfaces,
     OutOfFold,
     VotesOutOfFold,
@@ -20,6 +18,14 @@ from covering_core.interfaces.capabilities import (
 from covering_core.interfaces.counts import ClassCounts
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.design import Design
+from covering_core.interfaces.encoder import (
+    Encoder,
+    Encoding,
+    Identity,
+    Names,
+    Output,
+    TrainingColumn,
+)
 from covering_core.interfaces.part import INTERFACE_VERSION, State, whole
 from covering_core.interfaces.rejection import (
     LearnsOutOfFold,
@@ -65,6 +71,7 @@ if TYPE_CHECKING:
     from covering_core.evaluation.drift import ColumnDrift, Drift
     from covering_core.explaining.explanation import Explanation
     from covering_core.explaining.rules import Rule, RuleSet
+    from covering_core.model.description import FeatureDescription, ModelDescription
     from covering_core.reporting.report import Report
     from covering_core.support.compiling import kernel
     from covering_core.support.duplicates import first_copies
@@ -76,6 +83,8 @@ _DEFERRED = {
     "ColumnDrift": "evaluation.drift",
     "Drift": "evaluation.drift",
     "Explanation": "explaining.explanation",
+    "FeatureDescription": "model.description",
+    "ModelDescription": "model.description",
     "Report": "reporting.report",
     "Rule": "explaining.rules",
     "RuleSet": "explaining.rules",
@@ -102,26 +111,31 @@ __all__ = [
     "Decisions",
     "Design",
     "Drift",
+    "Encoder",
+    "Encoding",
     "Explanation",
+    "FeatureDescription",
     "Floats",
     "HasClosest",
     "HasConflicts",
     "HasConsistentSubset",
     "HasImportances",
     "HasOutline",
-    "HasReadableRegions",
     "HasRegions",
-    "HasRepresentatives",
     "HasSurfaces",
+    "Identity",
     "InputError",
     "Ints",
     "LearnsOutOfFold",
     "Member",
+    "ModelDescription",
     "ModelFileError",
+    "Names",
     "Nearest",
     "OptionError",
     "OutOfFold",
     "Outlook",
+    "Output",
     "PluginError",
     "Polled",
     "RejectionStrategy",
@@ -133,6 +147,7 @@ __all__ = [
     "Shape",
     "Splitter",
     "State",
+    "TrainingColumn",
     "TrainingData",
     "Uncovered",
     "View",

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Number
 from pathlib import Path
 from typing import Any, Self
@@ -28,13 +28,15 @@ from covering_core.data.rare_values import unnamed_notices
 from covering_core.data.reading import Conventions
 from covering_core.data.table import RawTable, Table
 from covering_core.evaluation.drift import Drift, measure_drift
-from covering_core.explaining.explanation import Explanation, explain_rows
-from covering_core.explaining.importance import feature_importances
-from covering_core.explaining.rules import RuleSet, consistent_subset
-from covering_core.explaining.summary import rules_of
+from covering_core.explaining import explainer_of
+from covering_core.explaining.explanation import Explanation
+from covering_core.explaining.rules import RuleSet
+from covering_core.explaining.subset import consistent_subset
 from covering_core.interfaces.cover import Cover
+from covering_core.interfaces.encoder import Encoder
 from covering_core.interfaces.rejection import RejectionStrategy
 from covering_core.interfaces.splitter import Splitter
+from covering_core.model.description import ModelDescription, describe_model
 from covering_core.model.fitted import STATUSES, Model
 from covering_core.model.fitting import fit_model
 from covering_core.parts.options import build_part, options_of
@@ -90,6 +92,8 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ``"robust"``, ``"minmax"``, ``"max"`` or ``"none"``.
     class_weight
         ``"balanced"`` or a weight by label. It changes the label chosen, not the probabilities.
+    encoders
+        For some columns, by name or by position from 0, an encoder written as the parts above are.
     may_drift
         Columns that never make a row strange, such as a counter.
     categorical
@@ -114,6 +118,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         scaling: str = DEFAULT_SCALING,
         class_weight: ClassWeight = None,
+        encoders: Mapping[str | int, str | Encoder] | None = None,
         may_drift: Sequence[str | int] | None = None,
         categorical: Sequence[str | int] | None = None,
         keep_identifiers: bool = False,
@@ -128,6 +133,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.rejection = rejection
         self.scaling = scaling
         self.class_weight = class_weight
+        self.encoders = encoders
         self.may_drift = may_drift
         self.categorical = categorical
         self.keep_identifiers = keep_identifiers
@@ -198,7 +204,11 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _typed(self, raw: RawTable, n_source_rows: int = 0) -> Table:
         """The training table, with a warning of each column that it lacks."""
+        if not isinstance(given := self.encoders or {}, Mapping):
+            raise OptionError(f"encoders is a dict from a column to an encoder, not {given!r}")
+        parts = (resolve(Encoder, each) for each in given.values())
         hints = Hints(
+            encoders=dict(zip(chosen_columns(raw, given, "encoders"), parts, strict=True)),
             categorical=chosen_columns(raw, self.categorical, "categorical"),
             may_drift=chosen_columns(raw, self.may_drift, "may_drift"),
             keep_identifiers=self.keep_identifiers,
@@ -268,11 +278,11 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def explain(self, X: Any) -> list[Explanation]:
         """For each row, its decision and the reasons for it."""
-        return explain_rows(self._model(), self._table(X), self._labels().tolist()[-1])
+        return explainer_of(self._model()).explain(self._table(X), self._labels().tolist()[-1])
 
     def rules(self, top: int | None = None) -> RuleSet:
         """The regions as rules, best supported first; a summary where many trees vote."""
-        return rules_of(self._model(), top)
+        return explainer_of(self._model()).rules(top)
 
     def report(self, X: Any, y: Any = None) -> Report:
         """One HTML page on the model and these rows, for a reader with no terminal."""
@@ -285,7 +295,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return make_report(model, table, labels, thread_count(self.n_jobs))
 
     def consistent_subset(self) -> Array:
-        """For ``hsc``: the training rows, from 0, from which the same cover grows again."""
+        """The training rows, from 0, from which the same cover grows again, if it has such."""
         return consistent_subset(self._model())
 
     @property
@@ -293,7 +303,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """How much each input column matters, as shares of 1; none, if it was left out."""
         schema = self._model().encoder.schema
         shares = np.zeros(len(schema.columns))
-        shares[schema.positions] = feature_importances(self.model_)
+        shares[schema.positions] = explainer_of(self.model_).importances()
         return shares
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -319,6 +329,10 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             truth = np.where(known, classes.take(codes, mode="clip").astype(object), np.nan)
         return float(np.average(predictions == truth, weights=sample_weight))
 
+    def describe(self) -> ModelDescription:
+        """A copy of all that decides a row, from which another program can be written."""
+        return describe_model(self._model())
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that ``load`` and the CLI read."""
         label = self.reject_label
@@ -328,7 +342,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
         self.classes_ = model.classes
-        names = [column.name for column in model.encoder.schema.columns]
+        names = model.encoder.schema.inputs
         self.n_features_in_ = len(names)
         if model.encoder.schema.named and not are_positions(names):
             self.feature_names_in_ = np.array(names, object)
@@ -375,6 +389,7 @@ def load(path: str | os.PathLike[str]) -> CoveringClassifier:
         recipe.rejection,
         scaling=recipe.scaling,
         class_weight=recipe.class_weight,
+        encoders={c.name: c.encoder for c in model.encoder.schema.features if c.encoder} or None,
         may_drift=[each.name for each in model.encoder.schema.features if each.may_drift] or None,
         reject_label=model.origin.reject_label,
         random_state=model.origin.seed,

@@ -1,10 +1,13 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+from covering_core import unregister
 
 
 @pytest.fixture
@@ -36,3 +39,13 @@ def blobs():
     y = rng.integers(0, 3, 240)
     X = rng.normal(size=(240, 5)) + 2.5 * np.eye(3, 5)[y]
     return X, np.array(["a", "b", "c"])[y], np.vstack([X[:30], rng.normal(size=(90, 5)) * 3])
+
+
+@pytest.fixture
+def tutorial(capsys):
+    """The names that the plugin tutorial's code defines, with its parts registered."""
+    page = (Path(__file__).parents[1] / "docs/plugin-tutorial.md").read_text()
+    exec("".join(re.findall("(?s)```python\n(.*?)```", page)), names := {"__name__": __name__})
+    yield names | {"printed": capsys.readouterr().out}
+    unregister(names["Place"])
+    unregister(names["NearMiss"])

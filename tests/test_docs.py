@@ -63,3 +63,8 @@ def test_links_lead_somewhere():
 def test_the_page_on_decisions_runs(capsys):
     exec("".join(blocks("docs/decisions.md", "python")), {})
     assert re.search(r"covered +1\d\d\nrejected", capsys.readouterr().out)
+
+
+def test_the_plugin_tutorial_prints_what_it_says(tutorial):
+    assert tutorial["printed"] == "".join(blocks("docs/plugin-tutorial.md", "text"))
+    assert len(blocks("docs/plugin-tutorial.md", "python")[0].splitlines()) <= 40

@@ -10,9 +10,8 @@ import polars as pl
 from covering_core.cli.terminal import tell
 from covering_core.data.table import Table
 from covering_core.evaluation.drift import coverage_line
-from covering_core.explaining.reasons import reasons
-from covering_core.files.matching import Expected
-from covering_core.files.predicting import read_batches
+from covering_core.explaining import explainer_of
+from covering_core.files.predicting import Expected, read_batches
 from covering_core.files.series import without_objects
 from covering_core.files.source import BATCH_CELLS, ReadOptions
 from covering_core.files.writing import write_frames
@@ -67,7 +66,7 @@ def decided_frames(
         table, kept = piece
         verdicts = model.decide(table, threads, probabilities=extras.probabilities)
         sets = model.sets(table, extras.level, threads) if extras.level else np.empty((0, 0), bool)
-        texts = reasons(model, table, verdicts, threads) if extras.reasons else {}
+        texts = explainer_of(model).reasons(table, verdicts, threads) if extras.reasons else {}
         return _decisions_frame(model, verdicts, sets, texts, kept)
 
     return overlapped(decide, pieces, threads)

@@ -59,7 +59,8 @@ def evaluate(
 ) -> None:
     """Cross-validate a choice of parts on DATA, or test a saved model."""
     recipe, threads = parts.recipe(), thread_count(jobs)
-    fitting = hold_out_class, columns.time, columns.group, columns.weight, columns.may_drift
+    fitting = [hold_out_class, columns.time, columns.group, columns.weight]
+    fitting += [*(columns.may_drift or ()), *(columns.encode or ())]
     if model_path and (parts != Parts() or any(fitting) or (folds, repeats) != (10, 1)):
         raise OptionError("--model tests a model as it was fitted; drop the options of fitting")
     if plot:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from covering_core.interfaces.encoder import Encoder
 from covering_core.parts.recipe import (
     DEFAULT_COVER,
     DEFAULT_REJECTION,
@@ -20,6 +21,7 @@ from covering_core.parts.recipe import (
     ClassWeight,
     Recipe,
 )
+from covering_core.parts.registry import resolve
 from covering_core.support.errors import OptionError
 
 if TYPE_CHECKING:
@@ -83,6 +85,10 @@ class Columns:
         list[str] | None,
         Option(metavar="COL", help="A column that never makes a row strange. Repeatable."),
     ] = None
+    encode: Annotated[
+        list[str] | None,
+        Option(metavar="COL=SPEC", help="A column's encoder. See `covering plugins`. Repeatable."),
+    ] = None
     weight: Annotated[
         str | None, Option(metavar="COL", help="How much each row counts in a fit.")
     ] = None
@@ -104,6 +110,7 @@ class Columns:
             categorical=self.categorical or (),
             keep_identifiers=self.keep_identifiers,
             may_drift=self.may_drift or (),
+            encoders=dict(map(_encoder, self.encode or ())),
             weight=self.weight,
             group=self.group,
             time=self.time,
@@ -115,6 +122,13 @@ class Columns:
 
         with open_source(data, reading.options(self.target)) as source:
             return read_labelled(source, self.roles())
+
+
+def _encoder(text: str) -> tuple[str, Encoder]:
+    """A column's name may hold an equals sign, and so may an encoder's options."""
+    if not (found := re.fullmatch(r"(.+?)=\s*([\w-]+\s*(?::.*)?)", text)):
+        raise OptionError(f"--encode takes COL=NAME, such as zip=target, not {text!r}")
+    return found[1], resolve(Encoder, found[2])
 
 
 @dataclasses.dataclass

@@ -33,13 +33,13 @@ def explain(
 ) -> None:
     """Say why one row gets its answer."""
     from covering_core.cli.deciding import expected_by
-    from covering_core.explaining.explanation import explain_rows
+    from covering_core.explaining import explainer_of
     from covering_core.files.predicting import read_row
     from covering_core.storage.model_file import load_model
 
     model = load_model(model_path)
-    (explanation,) = explain_rows(
-        model, read_row(expected_by(model), data, reading.options(), ignore or (), row)
+    (explanation,) = explainer_of(model).explain(
+        read_row(expected_by(model), data, reading.options(), ignore or (), row)
     )
     say_json(explanation.to_json()) if as_json else say(explanation)
 
@@ -54,15 +54,15 @@ def rules(
     as_json: Json = False,
 ) -> None:
     """List the rules, best supported first."""
-    from covering_core.explaining.rules import consistent_subset
-    from covering_core.explaining.summary import rules_of
+    from covering_core.explaining import explainer_of
+    from covering_core.explaining.subset import consistent_subset
     from covering_core.storage.model_file import load_model
 
     model = load_model(model_path)
     if subset:
         rows = (consistent_subset(model) + 1).tolist()
         return say_json(rows) if as_json else say("\n".join(map(str, rows)))
-    found = rules_of(model, top)
+    found = explainer_of(model).rules(top)
     say_json(found.to_json()) if as_json else say(found.to_sql() if sql else found)
 
 
@@ -132,27 +132,29 @@ def report(
 
 def info(model_path: ModelPath, as_json: Json = False) -> None:
     """Describe a saved model."""
-    from covering_core.data.schema import CATEGORY, DATE, LEFT_OUT
+    from covering_core.data.schema import CATEGORY, DATE, LEFT_OUT, TEXT
     from covering_core.evaluation.trials import tree_size
-    from covering_core.explaining.importance import feature_importances
-    from covering_core.explaining.regions import conflicts
+    from covering_core.explaining import explainer_of
+    from covering_core.interfaces.capabilities import HasConflicts
+    from covering_core.parts.options import spec_of
     from covering_core.storage.model_file import load_model
 
     model = load_model(model_path)
     encoder, members = model.encoder, model.committee.members
     columns = encoder.schema.columns
     regions, height = tree_size(model)
-    outvoted = [conflicts(member.tree) for member in members]
+    outvoted = [each.tree.conflicts() for each in members if isinstance(each.tree, HasConflicts)]
     facts: dict[str, Any] = {
         "rows": int(model.origin.class_rows.sum()),
         "features": list(encoder.names),
-        "text_features": [column.name for column in columns if column.kind == CATEGORY],
+        "text_features": [column.name for column in columns if column.kind in (CATEGORY, TEXT)],
         "date_features": [column.name for column in columns if column.kind == DATE],
         "left_out": [column.name for column in columns if column.kind == LEFT_OUT],
         "target": model.origin.target,
         "classes": model.classes.tolist(),
         "class_rows": model.origin.class_rows.tolist(),
         **model.recipe.specs(),
+        "encoders": [f"{c.name}={spec_of(c.encoder)}" for c in columns if c.encoder],
         "class_weights": model.class_weights and model.class_weights.weights.round(6).tolist(),
         "may_drift": [column.name for column in columns if column.may_drift],
         "expected_coverage": model.expected_coverage,
@@ -161,9 +163,9 @@ def info(model_path: ModelPath, as_json: Json = False) -> None:
         "views": len(members),
         "regions": regions,
         "height": height,
-        "conflicts": min((count for count in outvoted if count is not None), default=None),
+        "conflicts": min(outvoted, default=None),
     }
-    importances = dict(zip(encoder.names, feature_importances(model).tolist(), strict=True))
+    importances = dict(zip(encoder.names, explainer_of(model).importances().tolist(), strict=True))
     if as_json:
         return say_json(facts | {"feature_importances": importances})
     for key in "expected_coverage", "expected_answered":

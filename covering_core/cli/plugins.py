@@ -58,7 +58,7 @@ def _describe(entry: Entry) -> dict[str, Any]:
 def new(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The part's name, such as my-cover.")],
     kind: Annotated[
-        str, typer.Option("--kind", metavar="KIND", help="cover, splitter or rejection.")
+        str, typer.Option("--kind", metavar="KIND", help="cover, splitter, rejection or encoder.")
     ],
 ) -> None:
     """Write a working plugin package to ./NAME."""
@@ -78,6 +78,7 @@ def new(
         # The suffix keeps a name such as "box" from shadowing an import.
         "cls": "".join(map(str.capitalize, words)).removesuffix(kind.capitalize())
         + kind.capitalize(),
+        "choice": f"--encode alcohol={name}" if kind == "encoder" else f"--{kind} {name}",
         "version": INTERFACE_VERSION,
     }
     if values["cls"] == kind.capitalize():

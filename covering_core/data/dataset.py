@@ -1,6 +1,7 @@
 """The rows of a fit. Which of them hang together is decided here, once, before any encoding."""
 
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -40,6 +41,10 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        return list(self.classes.tolist())
 
     def take(self, rows: Array | slice) -> Self:
         """The given rows, over the same classes."""

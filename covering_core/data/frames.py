@@ -1,7 +1,7 @@
 """Arrays and data frames as raw tables, and their columns matched to a schema's."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -12,7 +12,7 @@ from covering_core.data.table import RawTable, Table
 from covering_core.data.texts import find_columns, match_texts
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError, OptionError
-from covering_core.support.messages import Setting, listing
+from covering_core.support.messages import Setting, listing, notice
 
 
 def from_array(X: Array) -> RawTable:
@@ -71,21 +71,38 @@ def chosen_columns(raw: RawTable, given: Any, setting: str) -> list[str]:
 
 def read_by_schema(raw: RawTable, schema: Schema, conventions: Conventions) -> Table:
     """A frame's or an array's rows. Columns are matched by name where both sides have names."""
-    return TableReader(schema, conventions).read(raw, _feature_positions(raw, schema))
+    layouts = ((range(len(raw.names)), names) for names in (schema.inputs, schema.names))
+    positions = match_columns(raw.names, schema, layouts, named=raw.named)
+    if positions is None:
+        raise InputError(
+            f"X has {len(raw.names)} features, but CoveringClassifier is expecting "
+            f"{len(schema.columns)} features as input"
+        )
+    return TableReader(schema, conventions).read(raw, positions)
 
 
-def _feature_positions(raw: RawTable, schema: Schema) -> Sequence[int]:
-    if raw.named and schema.named:
-        if tuple(raw.names) == schema.names:
-            return range(len(raw.names))
-        nameless = are_positions(raw.names) or are_positions([c.name for c in schema.columns])
-        if not nameless or set(schema.names) <= set(raw.names):
-            return find_columns(schema.names, raw.names)
-    if len(raw.names) == len(schema.columns):
-        return schema.positions
-    if len(raw.names) == len(schema.features):
-        return range(len(raw.names))
-    raise InputError(
-        f"X has {len(raw.names)} features, but CoveringClassifier is expecting "
-        f"{len(schema.columns)} features as input"
-    )
+def match_columns(
+    names: Sequence[str],
+    schema: Schema,
+    layouts: Iterable[tuple[Sequence[int], Sequence[str]]],
+    *,
+    named: bool,
+) -> Sequence[int] | None:
+    """Where the features are among some columns: by name, if both sides have names.
+
+    Otherwise by the first layout that fits: some positions, and the names that they would have.
+    """
+    if named and tuple(names) == schema.names:
+        return range(len(names))
+    has_names = schema.named and not are_positions(schema.inputs)
+    if named and ((has_names and not are_positions(names)) or set(schema.names) <= set(names)):
+        return find_columns(schema.names, names)
+    for positions, layout in layouts:
+        if len(positions) == len(layout):
+            if has_names != named:
+                lacking = "the data has" if has_names else "the model has"
+                notice(f"Matched columns by position, because {lacking} no names for them.")
+            if tuple(layout) == schema.names:
+                return positions
+            return list(map(dict(zip(layout, positions, strict=True)).__getitem__, schema.names))
+    return None

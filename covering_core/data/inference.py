@@ -18,9 +18,19 @@ from covering_core.data.reading import (
     is_gap,
     require_supported,
 )
-from covering_core.data.schema import CATEGORY, DATE, LEFT_OUT, MISSING, NUMBER, Column, Schema
+from covering_core.data.schema import (
+    CATEGORY,
+    DATE,
+    LEFT_OUT,
+    MISSING,
+    NUMBER,
+    TEXT,
+    Column,
+    Schema,
+)
 from covering_core.data.table import RawTable, Table
 from covering_core.data.texts import MEASUREMENT_GAPS, text_of
+from covering_core.interfaces.encoder import Encoder
 from covering_core.support.arrays import Array, even_sample
 from covering_core.support.errors import InputError
 from covering_core.support.limits import MAX_COLUMNS, refuse_past
@@ -38,6 +48,8 @@ class Hints:
 
     categorical: Collection[str] = ()
     may_drift: Collection[str] = ()
+    encoders: Mapping[str, Encoder] = attrs.Factory(dict)
+    """Such a column is of the kind that its encoder reads, and is no identifier."""
     keep_identifiers: bool = False
     conventions: Conventions = attrs.Factory(Conventions)
     unnamed: Collection[str] = ()
@@ -83,12 +95,7 @@ def type_table(raw: RawTable, hints: Hints) -> Typed:
     numeric = [each for each, kind in zip(cells, kinds, strict=True) if kind == NUMBER]
     reader = TableReader(Schema(columns=()), hints.conventions)
     reader.settle_mark(numeric, training=True)
-    read = [
-        _read_column(
-            raw, at, cells[at], kinds[at], reader, verbatim=raw.names[at] in hints.categorical
-        )
-        for at in range(len(cells))
-    ]
+    read = [_read_column(raw, at, cells[at], kinds[at], reader, hints) for at in range(len(cells))]
     empty = {
         column.name: _why_empty(each)
         for each, (column, values) in zip(cells, read, strict=True)
@@ -103,9 +110,9 @@ def type_table(raw: RawTable, hints: Hints) -> Typed:
         columns=tuple(
             Column(name=each.name, kind=LEFT_OUT)
             if each.name in empty or each.name in named
-            else attrs.evolve(each, may_drift=True)
-            if each.name in hints.may_drift
-            else each
+            else attrs.evolve(
+                each, may_drift=each.name in hints.may_drift, encoder=hints.encoders.get(each.name)
+            )
             for each, _ in read
         ),
         named=raw.named,
@@ -117,12 +124,19 @@ def type_table(raw: RawTable, hints: Hints) -> Typed:
             TableReader(schema, hints.conventions).read(raw, schema.positions), empty, named
         )
     values = np.stack([read[at][1] for at in schema.positions], dtype=np.float64).T
-    return Typed(Table(values, schema, {}, raw.place), empty, named)
+    texts = {
+        at: reader.categories(cells[position], schema.columns[position])[1]
+        for at, position in enumerate(schema.positions)
+        if kinds[position] == TEXT
+    }
+    return Typed(Table(values, schema, texts, raw.place), empty, named)
 
 
 def _kind_of(cells: Cells, name: str, hints: Hints) -> str:
     """Text is dates or numbers if at least half of it is, so that the rest are bad cells."""
     require_supported(cells, name)
+    if name in hints.encoders:
+        return hints.encoders[name].reads
     if name in hints.categorical or cells.storage != "text":
         return CATEGORY if name in hints.categorical else _STORED_KINDS[cells.storage]
     filled = _filled(cells.take(even_sample(len(cells), _PROBE_ROWS))) or _filled(cells)
@@ -142,9 +156,11 @@ def _filled(cells: Cells) -> list[tuple[object, int]]:
 
 
 def _read_column(
-    raw: RawTable, at: int, cells: Cells, kind: str, reader: TableReader, *, verbatim: bool
+    raw: RawTable, at: int, cells: Cells, kind: str, reader: TableReader, hints: Hints
 ) -> tuple[Column, Array]:
     name = raw.names[at]
+    if kind == TEXT:
+        return (column := Column(name=name, kind=TEXT)), reader.categories(cells, column)[0]
     try:
         if kind == NUMBER:
             return Column(name=name), reader.numbers(cells)
@@ -152,10 +168,12 @@ def _read_column(
             values = reader.dates(cells, Column(name=name, kind=DATE))
             return Column(name=name, kind=DATE, day_first=reader.day_first.get(name)), values
     except UnreadableCellError as error:
+        if name in hints.encoders:
+            raise error.located(raw, name, f"its encoder reads {kind}s") from None
         if kind == DATE or error.cure or not _holds_codes(cells):
             cure = "mend or empty the cell, or name the column in ", Setting("categorical")
             raise error.located(raw, name, *cure) from None
-    verbatim = verbatim or cells.storage == "categories"
+    verbatim = name in hints.categorical or cells.storage == "categories"
     codes, categories = find_categories(cells, name, verbatim=verbatim)
     if np.isnan(codes.sum()):
         codes, categories = codes + 1, [MISSING, *categories]
@@ -201,5 +219,7 @@ def _identifiers(read: list[tuple[Column, Array]], raw: RawTable, hints: Hints) 
             unnamed=column.name in hints.unnamed or not column.name.strip(),
         )
         for column, values in read
+        if column.name not in hints.encoders
     }
-    return {} if all(reasons.values()) else {name: why for name, why in reasons.items() if why}
+    is_all = len(reasons) == len(read) and all(reasons.values())
+    return {} if is_all else {name: why for name, why in reasons.items() if why}

@@ -7,7 +7,7 @@ import numpy as np
 
 from covering_core.data.dataset import Dataset
 from covering_core.data.rare_values import LEAST_HOLDERS, entries_of
-from covering_core.data.schema import CATEGORY, Column
+from covering_core.data.schema import CATEGORY, TEXT, Column
 from covering_core.support.arrays import Array, Bools, Floats, require, within
 from covering_core.support.compiling import kernel
 
@@ -23,22 +23,23 @@ class Profile:
     """Rows counted against each feature's edges. A text value is its position."""
 
     edges: Floats
-    """Features by edges, ascending: quantiles of the rows and of the distinct values, or else
+    """(features, 32) Ascending: quantiles of the rows and of the distinct values, or else
     the commonest texts, or -1 for none."""
     single: Bools
-    """For each feature, whether it is compared with its edges as float32."""
-    below: Array
-    at_most: Array
-    gaps: Array
-    sums: Floats
+    """(features,) Whether it is compared with its edges as float32."""
+    below: Array  # (features, 32)
+    at_most: Array  # (features, 32)
+    gaps: Array  # (features,)
+    sums: Floats  # (features,)
     rows: int
     peaks: Array
-    """For each text feature, the most rows that any value which is no edge can have had."""
+    """(features,) For categories, the most rows that any value which is no edge can have had."""
 
     @classmethod
     def of(cls, rows: Dataset, single: Bools, seed: int) -> Self:
         """From as many of the rows as are independent, or a sample of those."""
         rng, design = np.random.default_rng(seed), rows.design
+        single = np.pad(single, (0, rows.table.values.shape[1] - len(single)))
         most = np.clip(_CELLS // len(single), *_ROWS)
         if design.cases is None and design.weights is None:
             drawn = rng.choice(len(rows), min(len(rows), most), replace=False)
@@ -55,6 +56,8 @@ class Profile:
         for at, column in enumerate(rows.table.schema.features):
             if column.kind == CATEGORY:
                 edges[at], peaks[at] = _commonest(column, choosing[:, at], counted[:, at])
+            elif column.kind == TEXT:  # only its gaps are counted
+                edges[at], counted[:, at] = -1, counted[:, at] * 0
             elif single[at]:  # in the fewest digits, as they may be shown
                 edges[at] = _as_single(edges[at]).astype(str).astype(np.float64)
         empty = cls.empty(np.sort(edges, axis=1), single)

@@ -8,8 +8,8 @@ from covering_core.data.table import Table
 from covering_core.interfaces.design import Design
 from covering_core.support.arrays import Array
 
-MOST_INDICATORS = 8
-"""A text column of up to this many values gets a 0/1 column for each. Others are many-valued."""
+FEW_VALUES = 8
+"""A column of more categories than this is many-valued."""
 LEAST_HOLDERS = 5
 """The independent rows that must hold a value of a many-valued column, for it to be named."""
 
@@ -21,9 +21,7 @@ def with_rare_values_pooled(table: Table, design: Design, *, keep_rare: bool) ->
         if (column := columns[position]).kind == CATEGORY:
             cells, n_known = table.values[:, at], len(column.categories)
             holders = design.holders(entries_of(cells, column, n_known + 1), n_known + 2)
-            pooled = column.pooled or (
-                np.count_nonzero(holders) > MOST_INDICATORS and not keep_rare
-            )
+            pooled = column.pooled or (np.count_nonzero(holders) > FEW_VALUES and not keep_rare)
             kept = np.flatnonzero(holders[:n_known] >= (LEAST_HOLDERS if pooled else 1))
             names = [column.categories[code] for code in kept.tolist()]
             categories = (*[MISSING] * bool(holders[-1]), *names)

@@ -13,7 +13,7 @@ import numpy as np
 from covering_core.data import numbers
 from covering_core.data.cells import Cells, Distinct, is_null
 from covering_core.data.dates import Stamps, looks_like_date
-from covering_core.data.schema import CATEGORY, DATE, NUMBER, Column, Schema
+from covering_core.data.schema import CATEGORY, DATE, NUMBER, TEXT, Column, Schema
 from covering_core.data.table import RawTable, Table
 from covering_core.data.texts import text_of
 from covering_core.support.arrays import Array, Floats
@@ -88,7 +88,7 @@ class TableReader:
         for at, (cells, column) in enumerate(zip(columns, schema.features, strict=True)):
             require_supported(cells, column.name)
             try:
-                if column.kind == CATEGORY:
+                if column.kind in (CATEGORY, TEXT):
                     values[:, at], unseen[at] = self.categories(cells, column)
                 else:
                     values[:, at] = (

@@ -6,9 +6,13 @@ from functools import cached_property, lru_cache
 import attrs
 
 from covering_core.data.texts import GAPS, MEASUREMENT_GAPS, Vocabulary
+from covering_core.interfaces.encoder import Encoder
+from covering_core.interfaces.part import UNSAVED
 from covering_core.support.arrays import require
 
-NUMBER, CATEGORY, DATE, LEFT_OUT = KINDS = ("number", "category", "date", "left out")
+KINDS = ("number", "category", "date", "text", "left out")
+NUMBER, CATEGORY, DATE, TEXT, LEFT_OUT = KINDS
+"""A column is text only if its encoder reads that. A model names none of its values."""
 MISSING = ""
 """The category of a missing cell, in a text column that had some in training."""
 
@@ -27,6 +31,8 @@ class Column:
     """Whether it must never make a row strange: the user said so, or it advances with time."""
     pooled: bool = False
     """Whether the values that few training rows held are left unnamed, and so count as unseen."""
+    encoder: Encoder | None = attrs.field(default=None, metadata=UNSAVED)
+    """The one that the user chose."""
 
     @property
     def has_gaps(self) -> bool:
@@ -36,7 +42,7 @@ class Column:
     @property
     def greatest(self) -> float:
         """The last value that means anything to a model. For text, it stands for all unnamed."""
-        return len(self.categories) if self.kind == CATEGORY else math.inf
+        return len(self.categories) if self.kind in (CATEGORY, TEXT) else math.inf
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -77,6 +83,11 @@ class Schema:
     def names(self) -> tuple[str, ...]:
         """The features' names."""
         return tuple(column.name for column in self.features)
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """All the columns' names."""
+        return tuple(column.name for column in self.columns)
 
     @cached_property
     def all_numbers(self) -> bool:

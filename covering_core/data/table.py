@@ -8,7 +8,7 @@ import numpy as np
 
 from covering_core.data.cells import Cells
 from covering_core.data.dates import date_text
-from covering_core.data.schema import CATEGORY, DATE, Schema
+from covering_core.data.schema import CATEGORY, DATE, TEXT, Schema
 from covering_core.support.arrays import Array
 
 Place = Callable[[int], str]
@@ -95,7 +95,7 @@ class Table:
         value, column = float(self.values[row, feature]), self.schema.features[feature]
         if np.isnan(value):
             return None
-        if column.kind == CATEGORY:
+        if column.kind in (CATEGORY, TEXT):
             beyond = int(value) - len(column.categories)
             return column.categories[int(value)] if beyond < 0 else self.unseen[feature][beyond]
         return date_text(value) if column.kind == DATE else value

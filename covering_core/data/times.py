@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from covering_core.data.schema import CATEGORY
+from covering_core.data.schema import CATEGORY, TEXT
 from covering_core.data.table import Table
 from covering_core.support.arrays import Array, Floats, Ints, even_sample
 
@@ -34,7 +34,7 @@ def with_advancing_columns(table: Table, times: Floats) -> Table:
     by_chance = list(map(np.random.default_rng(0).permutation, cuts))
     for at, position in enumerate(table.schema.positions):
         cells, is_text = table.values[rows, at].astype(float), columns[position].kind == CATEGORY
-        for late, shuffled in zip(cuts, by_chance, strict=True):
+        for late, shuffled in zip(cuts * (columns[position].kind != TEXT), by_chance, strict=False):
             found, usual = (_new_share(cells, each, is_text) for each in (late, shuffled))
             noise = np.sqrt(usual / late.sum()) + 2 / np.count_nonzero(~late)
             if found - usual > _NEW_SHARE + 3 * noise:

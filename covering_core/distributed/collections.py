@@ -42,7 +42,7 @@ class Chunk(NamedTuple):
 
 
 @attrs.frozen
-class _Reader:
+class _CollectionReader:
     """A piece is a partition's number, its block of X, and those of the columns beside it."""
 
     width: int
@@ -122,7 +122,9 @@ def fit_collection(
     if isinstance(facts.times, str):
         facts = facts._replace(times=X[facts.times])
     blocks, columns = _paired(X, {"labels": y, **facts._asdict()})
-    reader = _Reader(X.shape[1], name if isinstance(name, str) else None, typed, conventions)
+    reader = _CollectionReader(
+        X.shape[1], name if isinstance(name, str) else None, typed, conventions
+    )
     pieces = list(zip(range(len(blocks)), blocks, columns, strict=True))
     return fit_on_cluster(reader, pieces, recipe, seed)
 

@@ -76,7 +76,7 @@ def connected(scheduler: str, workers: int, worker_memory: str) -> Iterator[Any]
 
 
 @attrs.frozen(kw_only=True)
-class _Reader:
+class _FolderReader:
     """A piece is a file's number and path, and a chunk a batch under the first file's names."""
 
     layout: Source
@@ -165,7 +165,7 @@ def fit_files(
         return f"{files[place // PIECE]}, {first_where(place % PIECE)}"
 
     first_where = first.where
-    reader = _Reader(
+    reader = _FolderReader(
         layout=attrs.evolve(first, batches=iter(()), where=where),
         options=options,
         roles=attrs.evolve(roles, identifiers=counters),

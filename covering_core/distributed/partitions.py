@@ -19,10 +19,10 @@ import distributed
 import numpy as np
 
 from covering_core.data.dataset import Dataset
-from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
 from covering_core.data.schema import Schema
 from covering_core.data.table import Table
+from covering_core.encoding.table_encoder import TableEncoder
 from covering_core.interfaces.training import Context
 from covering_core.interfaces.voter import Member
 from covering_core.model.class_weights import ClassWeights
@@ -155,11 +155,11 @@ class _Grower:
         target = self.weighed(self.reader.with_facts(chunk, Target(codes, self.classes)), draw)
         return dataset_for(self.recipe, self.reader.features(chunk, self.schema), target)
 
-    def encoder(self, rows: Dataset) -> Encoder:
+    def encoder(self, rows: Dataset) -> TableEncoder:
         return encoder_for(self.recipe, rows)
 
     def grow(
-        self, rows: Dataset, encoder: Encoder, number: int
+        self, rows: Dataset, encoder: TableEncoder, number: int
     ) -> tuple[tuple[Member, ...], HeldOut | None]:
         """A partition's voters and, for the first, its held-out votes."""
         context = Context(np.random.default_rng([self.seed, number, 1]))
@@ -215,7 +215,7 @@ def fit_on_cluster(
 
 def _grow_partitions(
     source: _Pieces, grower: _Grower, n_encoded: int, progress: Progress
-) -> tuple[Encoder, list[tuple[Member, ...]], HeldOut]:
+) -> tuple[TableEncoder, list[tuple[Member, ...]], HeldOut]:
     (memory, n_workers), n_rows = _workers(), sum(source.sizes.values())
     most_rows = min(_rows_that_fit(memory, source.reader.width, n_encoded), MAX_PARTITION_ROWS)
     count = min(max(math.ceil(n_rows / most_rows), 2), MAX_PARTITIONS)

@@ -9,8 +9,8 @@ import numpy as np
 
 from covering_core.data.dataset import Dataset
 from covering_core.data.labels import Target
-from covering_core.data.planning import fit_encoder, hide_own_labels
 from covering_core.data.table import Table
+from covering_core.encoding.planning import cross_fit, fit_encoder
 from covering_core.evaluation.figures import report
 from covering_core.evaluation.folds import Fold
 from covering_core.evaluation.scores import Scored, scored_rows, scores
@@ -96,7 +96,7 @@ def _yardstick(
         encoder = fit_encoder(known, "robust")
         known, later = known.recoded(encoder.schema), table.take(test).recoded(encoder.schema)
         X, new = (encoder.encode_all(rows, threads).X for rows in (known.table, later))
-        hide_own_labels(encoder, known, X, np.random.default_rng(seed))
+        cross_fit(encoder, known, X, np.random.default_rng(seed))
         X, new = X.clip(-1e30, 1e30), new.clip(-1e30, 1e30)  # it works in float32
         started = time.perf_counter()
         forest = RandomForestClassifier(n_jobs=threads, random_state=seed)

@@ -7,10 +7,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from covering_core.data.encoding import Encoder
 from covering_core.data.profile import Profile
-from covering_core.data.schema import CATEGORY, DATE, NUMBER, Column
+from covering_core.data.schema import CATEGORY, NUMBER, Column
 from covering_core.data.table import Table
+from covering_core.encoding.table_encoder import TableEncoder
 from covering_core.evaluation.shifts import chance_of, chance_of_peak, widest_gap
 from covering_core.model.fitted import Model, Verdicts
 from covering_core.support.arrays import Array, Floats
@@ -91,7 +91,7 @@ def measure_drift(model: Model, tables: Iterable[Table], threads: int = 1) -> Dr
 
 def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
     """The same, of tables that have been decided."""
-    known, features = model.expectations.profile, model.encoder.schema.features
+    known, features = model.expectations.profile, model.encoder.wide_schema.features
     if known is None:
         raise OptionError("this model was saved with no profile of its columns; fit it anew")
     watched = [at for at, column in enumerate(features) if not column.may_drift]
@@ -99,8 +99,8 @@ def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
     beyond, texts = np.zeros((2, len(features))), {at: Counter[str]() for at in watched}
     for table, verdicts in decided:
         covered += int(verdicts.covered.sum())
-        new = new.adding(table.values)
-        beyond += _beyond(table, model.encoder)
+        new = new.adding(model.encoder.widened(table).values)
+        beyond[:, : table.values.shape[1]] += _beyond(table, model.encoder)
         for at in watched:
             if features[at].kind == CATEGORY:
                 texts[at] = _with_texts(texts[at], table, at, known.edges[at])
@@ -120,13 +120,15 @@ def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
     )
 
 
-def _beyond(table: Table, encoder: Encoder) -> Array:
+def _beyond(table: Table, encoder: TableEncoder) -> Array:
     """For each feature, the rows under training's range, and those over it or with a new text."""
     margin = 1e-6 * np.maximum(np.abs(encoder.low), np.abs(encoder.high)) * encoder.single
     values = table.as_known()
     with np.errstate(over="ignore"):
         sides = np.array([values < encoder.low - margin, values > encoder.high + margin])
-    return np.asarray(sides.sum(axis=1) * [each.kind != DATE for each in table.schema.features])
+    return np.asarray(
+        sides.sum(axis=1) * [c.kind in (NUMBER, CATEGORY) for c in table.schema.features]
+    )
 
 
 def _with_texts(texts: Counter[str], table: Table, at: int, edges: Floats) -> Counter[str]:

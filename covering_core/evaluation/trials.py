@@ -56,8 +56,8 @@ class Trial:
 def tree_size(model: Model) -> tuple[float | None, float | None]:
     """The mean number of regions and height of the views' voters, or else of the model's rules."""
     trees = [each.tree for each in model.committee.members if isinstance(each.tree, HasRegions)]
-    if model.digest and not trees:
-        return float(len(model.digest.rules)), float(max(map(len, model.digest.rules)))
+    if model.surrogate and not trees:
+        return float(len(model.surrogate.rules)), float(max(map(len, model.surrogate.rules)))
     heights = [float(depths_of(tree.parents()).max()) for tree in trees]
     return mean_of([len(tree.counts) for tree in trees]), mean_of(heights)
 

@@ -7,7 +7,7 @@ import numpy as np
 from covering_core.data.dates import date_text
 from covering_core.data.schema import CATEGORY, DATE, MISSING, Column
 from covering_core.explaining.wording import cell_text
-from covering_core.model.conditions import Condition
+from covering_core.model.surrogate import Condition
 
 _MOST_LISTED = 8
 """The values that pass are listed, in place of those that do not, if they are no more than this."""

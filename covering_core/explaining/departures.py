@@ -5,12 +5,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from covering_core.data.encoding import Encoder
 from covering_core.data.schema import CATEGORY
 from covering_core.data.table import Table
-from covering_core.explaining.regions import closest_point
-from covering_core.explaining.wording import ViewWording
-from covering_core.interfaces.training import Role
+from covering_core.encoding.table_encoder import TableEncoder
+from covering_core.explaining.wording import ViewWording, cell_text
+from covering_core.interfaces.capabilities import HasClosest
+from covering_core.interfaces.tree import CoverTree, lineage_of
+from covering_core.interfaces.voter import Voter
 from covering_core.model.fitted import Model
 from covering_core.support.arrays import Bools, Floats
 from covering_core.support.messages import rounded
@@ -62,7 +63,7 @@ def departures(model: Model, table: Table, most: int | None = None) -> list[tupl
     ]
 
 
-def _unknown(encoder: Encoder, table: Table) -> Bools:
+def _unknown(encoder: TableEncoder, table: Table) -> Bools:
     """Which cells leave their row uncovered by themselves."""
     gaps = np.isnan(table.values)
     unknown = gaps & encoder.anomalous_gaps
@@ -78,39 +79,48 @@ def _familiar_points(model: Model, X: Floats) -> Floats:
     for member in model.committee.judges if len(X) else ():
         rows = member.view(X)
         for at in np.flatnonzero(~model.committee.vote_of(member, rows).covered).tolist():
-            closest, known = closest_point(member.tree, rows[at]), points[at, member.columns]
+            closest, known = _closest(member.tree, rows[at]), points[at, member.columns]
             farther = np.abs(closest - rows[at]) > np.abs(known - rows[at])
             points[at, member.columns] = np.where(farther, closest, known)
     return points
 
 
+def _closest(voter: Voter, x: Floats) -> Floats:
+    """The familiar point against which an uncovered row is measured; the row if none is known."""
+    if isinstance(voter, HasClosest):
+        return voter.closest(x)
+    if isinstance(voter, CoverTree):
+        lineage = lineage_of(voter.parents(), int(voter.nearest(x[None]).regions[0]))
+        for shape in voter.shapes(np.array(lineage)):
+            if not shape.contains(x[None])[0]:
+                return shape.closest(x)
+    return x
+
+
 def _departure(model: Model, cell: Any, column: int, own: float, familiar: float) -> Departure:
-    encoder, role = model.encoder, model.encoder.roles[column]
-    feature, wording = int(encoder.sources[column]), ViewWording.of(model, np.arange(encoder.width))
-    name = encoder.names[feature]
+    encoder, wording = model.encoder, ViewWording(model.encoder, np.arange(model.encoder.width))
+    feature, output = int(encoder.sources[column]), encoder.outputs[column].name
+    name, nearest = encoder.names[feature], None
     if cell is None:
-        return Departure(name, None, None, f"{name} is missing, which is not usual there")
-    if role == Role.MISSING or encoder.schema.features[feature].kind == CATEGORY:
-        why = "is usually missing there" if role == Role.MISSING else f"= {cell} is not usual there"
-        return Departure(name, cell, None, f"{name} {why}")
-    if role == Role.NUMBER:
+        note = "is missing, which is not usual there"
+    elif column not in encoder.columns_of(feature):
+        note = "is usually missing there"
+    elif encoder.schema.features[feature].kind == CATEGORY:
+        note = f"= {cell} is not usual there"
+    elif output != name:
+        part = output.removesuffix(f" of {name}")
+        article = "an" if part.startswith((*"aeio", "hour")) else "a"
+        note = f"= {cell_text(cell)} has {article} {part} that is not usual there"
+    elif wording.is_date(column):
+        date, gap = wording.position_text(column, familiar), abs(own - familiar)
+        side = "after" if own > familiar else "before"
+        note = f"{name} = {cell} is {wording.length_text(column, gap)} {side} {date}"
+        return Departure(name, cell, date, note)
+    else:
         nearest = wording.position(column, familiar)
         usual = np.array([cell, encoder.low[feature], encoder.high[feature], encoder.fill[feature]])
-        if model.is_ensemble and not (usual % 1).any():  # the mean of some rows is seldom whole
+        if not (usual % 1).any():  # the column is whole, but a mean or a border seldom is
             nearest = float(np.floor(nearest) if cell > nearest else np.ceil(nearest))
         side = "above" if cell > nearest else "below"
-        note = (
-            f"{name} = {rounded(cell)} is {rounded(abs(cell - nearest))} {side} {rounded(nearest)}"
-        )
-        return Departure(name, cell, nearest, note)
-    if role == Role.TIME:
-        date, gap = (
-            wording.position_text(column, familiar),
-            wording.length_text(column, abs(own - familiar)),
-        )
-        note = f"{name} = {cell} is {gap} {'after' if own > familiar else 'before'} {date}"
-        return Departure(name, cell, date, note)
-    note = (
-        f"{name} = {cell} has {'an hour' if role == Role.HOUR else f'a {Role(role).name.lower()}'}"
-    )
-    return Departure(name, cell, None, f"{note} that is not usual there")
+        note = f"= {rounded(cell)} is {rounded(abs(cell - nearest))} {side} {rounded(nearest)}"
+    return Departure(name, cell, nearest, f"{name} {note}")

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from covering_core.data.table import Table
-from covering_core.model.digesting import MOST_PLAYERS, leading_features
 from covering_core.model.fitted import Model
+from covering_core.model.summarising import MOST_PLAYERS, leading_features
 from covering_core.support.arrays import Array, Floats, Ints, even_sample
 from covering_core.support.compiling import kernel
 from covering_core.support.threads import run_each
@@ -22,7 +22,7 @@ Answer = Callable[[Floats], Floats]
 """From encoded rows to their class probabilities."""
 
 _BLOCK_CELLS = 1 << 18
-_PROBES, _QUICK_WALKS, _UNIFORM_ROWS = 48, 12, 64
+_PROBES, _QUICK_WALKS = 48, 12
 _RIDGE = 0.05
 
 
@@ -47,12 +47,10 @@ _SURVEYS: weakref.WeakKeyDictionary[Model, Survey] = weakref.WeakKeyDictionary()
 
 
 def all_walks(model: Model) -> Walks:
-    """One from each background row; with no digest, from rows spread over the columns' ranges."""
+    """One from each background row."""
+    assert model.surrogate
     encoder, rng = model.encoder, np.random.default_rng(0)
-    if model.digest is None:
-        starts = encoder.probe_rows(_UNIFORM_ROWS)
-    else:
-        starts = encoder.encode_all(Table(model.digest.background, encoder.schema)).X
+    starts = encoder.encode_all(Table(model.surrogate.background, encoder.wide_schema)).X
     players = leading_features(model, MOST_PLAYERS, MOST_PLAYERS).astype(np.int32)
     orders = rng.permuted(np.tile(players, (len(starts), 1)), axis=1)
     orders[1::2] = orders[: len(orders) - 1 : 2, ::-1]  # opposite orders have opposite errors

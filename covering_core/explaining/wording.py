@@ -1,33 +1,24 @@
 """Encoded columns and shapes, back in the user's names and units."""
 
-import calendar
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Self
 
 import attrs
 import numpy as np
 
 from covering_core.data.dates import DAY, EARLIEST, LATEST, date_text
-from covering_core.data.encoding import Encoder
-from covering_core.data.schema import CATEGORY, MISSING
+from covering_core.data.schema import CATEGORY, DATE, Column
 from covering_core.data.table import Table
-from covering_core.data.target_encoding import class_sets
+from covering_core.encoding.table_encoder import TableEncoder
+from covering_core.interfaces.encoder import Output
 from covering_core.interfaces.shapes import Bounds, Shape, Spans
-from covering_core.interfaces.training import Role
-from covering_core.model.fitted import Model
 from covering_core.support.arrays import LARGEST, Array, Bools, first_float
 from covering_core.support.messages import listing, rounded
 
 _ANYWHERE: Spans = [(-math.inf, math.inf)]
 _MOST_VALUES = 8
 """The values of a text column that a rounded rule lists. An exact one lists them all."""
-_CALENDAR = {
-    Role.MONTH: dict(enumerate(calendar.month_abbr[1:], 1)),
-    Role.WEEKDAY: dict(enumerate(calendar.day_abbr)),
-    Role.HOUR: {hour: str(hour) for hour in range(24)},
-}
 
 
 def cell_text(cell: float | str) -> str:
@@ -51,28 +42,20 @@ def _exact(value: float) -> str:
 class ViewWording:
     """Words for the encoded ``columns`` that one tree sees."""
 
-    encoder: Encoder
-    classes: Array
+    encoder: TableEncoder
     columns: Array
-
-    @classmethod
-    def of(cls, model: Model, columns: Array) -> Self:
-        return cls(model.encoder, model.classes, columns)
 
     def name(self, column: int) -> str:
         encoded = self.columns[column]
-        feature = self.encoder.schema.features[int(self.encoder.sources[encoded])]
-        role, detail = Role(self.encoder.roles[encoded]), self.encoder.details[encoded]
-        if role in (Role.NUMBER, Role.TIME):
-            return feature.name
-        if role in (Role.INDICATOR, Role.MISSING):
-            value = feature.categories[detail] if role == Role.INDICATOR else MISSING
-            return f"[{feature.name} is {value or 'missing'}]"
-        if role == Role.CLASS_RATE:
-            sets = class_sets(len(self.classes))
-            counted = listing(self.classes[sets[detail % len(sets)]], 3)
-            return f"[rate of {counted} by {feature.name}]"
-        return f"[{role.name.lower()} of {feature.name}]"
+        name, own = self.encoder.outputs[encoded].name, self._column(encoded).name
+        return name if name == own else f"[{name}]"
+
+    def _column(self, encoded: int) -> Column:
+        return self.encoder.schema.features[int(self.encoder.sources[encoded])]
+
+    def is_date(self, column: int) -> bool:
+        own = self._column(self.columns[column])
+        return own.kind == DATE and own.name == self.name(column)
 
     def length(self, column: int, value: float) -> float:
         return float(value) * float(self.encoder.scale[self.columns[column]])
@@ -82,23 +65,19 @@ class ViewWording:
 
     def position_text(self, column: int, value: float) -> str:
         position, encoded = self.position(column, value), self.columns[column]
-        if self.encoder.roles[encoded] != Role.TIME:
+        if not self.is_date(column):
             return f"{position:.5g}"
         step = self._time_step(self.encoder.sources[encoded])
         return date_text(np.round(position / step) * step)
 
     def length_text(self, column: int, value: float) -> str:
-        length, is_time = (
-            self.length(column, value),
-            self.encoder.roles[self.columns[column]] == Role.TIME,
-        )
-        return f"{rounded(length / DAY)} days" if is_time else f"{length:.5g}"
+        length = self.length(column, value)
+        return f"{rounded(length / DAY)} days" if self.is_date(column) else f"{length:.5g}"
 
     def _time_step(self, feature: int) -> int:
         """The seconds to which a feature's dates are printed: a day, unless they have a clock."""
-        ends = self.encoder.low[feature], self.encoder.high[feature]
-        has_hours = Role.HOUR in self.encoder.roles[self.encoder.sources == feature]
-        return 1 if has_hours or any(end % DAY for end in ends) else DAY
+        known = self.encoder.low[feature], self.encoder.high[feature]
+        return 1 if any(each % DAY for each in known) else DAY
 
     def conditions(self, chains: Sequence[Sequence[Shape]]) -> list[list[str]]:
         """For each region, given as its shape and then its ancestors', what holds inside it."""
@@ -151,7 +130,8 @@ class ViewWording:
         """The values that all of a text feature's encoded columns allow, or those that they bar."""
         column = self.encoder.schema.features[feature]
         possible = ~self.encoder.anomalous_entries(feature)
-        allowed = np.all([_within(self.encoder.by_entry(at), limits[at]) for at in limits], axis=0)
+        outputs, start = self.encoder.features[feature].by_entry, self.encoder.starts[feature]
+        allowed = np.all([_within(outputs[:, at - start], limits[at]) for at in limits], axis=0)
         kept, barred = (np.flatnonzero(each & possible).tolist() for each in (allowed, ~allowed))
         unseen = len(column.categories)
         by_name = unseen in barred or (unseen not in kept and len(kept) <= len(barred))
@@ -166,26 +146,24 @@ class ViewWording:
         self, feature: int, limits: dict[int, Spans], exact: bool
     ) -> Iterable[str]:
         encoder, name = self.encoder, self.encoder.names[feature]
-        by_role = {Role(encoder.roles[at]): allowed for at, allowed in limits.items()}
-        can_be_filled, can_be_missing = _within(np.arange(2), by_role.pop(Role.MISSING, _ANYWHERE))
+        has_gaps, flag = encoder.features[feature].flags_gaps, encoder.columns_of(feature)[-1] + 1
+        can_be_filled, can_be_missing = _within(np.arange(2), limits.pop(flag, _ANYWHERE))
         if not can_be_filled:
             yield f"{name} is missing"
             return
-        has_gaps = encoder.roles[encoder.starts[feature + 1] - 1] == Role.MISSING
-        for role, allowed in by_role.items():
-            if role in _CALENDAR:
-                yield from _calendar_phrase(name, role, allowed)
+        for at, allowed in limits.items():
+            if (output := encoder.outputs[at]).name != name:
+                yield from _output_phrase(output, allowed, exact)
                 continue
             if not exact:
                 allowed = _as_seen(allowed, encoder.low[feature], encoder.high[feature])
-            if role == Role.TIME:
+            if self._column(at).kind == DATE:
                 choices = [_period(name, *span, self._time_step(feature)) for span in allowed]
             else:
                 choices = [_interval(name, *span, exact) for span in allowed]
             if has_gaps and can_be_missing and _within(encoder.fill[feature], allowed):
                 choices.append(f"{name} is missing")
-            if choices and all(choices):
-                yield f"({' or '.join(choices)})" if len(choices) > 1 else choices[0]
+            yield from _either(choices)
         if not can_be_missing:
             yield f"{name} is not missing"
 
@@ -197,14 +175,19 @@ def _within(values: Array, spans: Spans) -> Bools:
     return inside
 
 
-def _calendar_phrase(name: str, role: Role, allowed: Spans) -> Iterable[str]:
-    names = _CALENDAR[role]
-    held = [text for value, text in names.items() if _within(np.array(value), allowed)]
-    if len(held) < len(names):
-        several = (
-            f"{held[0]} to {held[-1]}" if len(allowed) == 1 and len(held) > 2 else ", ".join(held)
-        )
-        yield f"the {role.name.lower()} of {name} is {several}"
+def _either(choices: list[str]) -> Iterable[str]:
+    if choices and all(choices):
+        yield f"({' or '.join(choices)})" if len(choices) > 1 else choices[0]
+
+
+def _output_phrase(output: Output, allowed: Spans, exact: bool) -> Iterable[str]:
+    if not output.levels:
+        yield from _either([_interval(f"[{output.name}]", *span, exact) for span in allowed])
+        return
+    held = [text for value, text in output.levels.items() if _within(np.array(value), allowed)]
+    if len(held) < len(output.levels):
+        is_run = len(allowed) == 1 and len(held) > 2
+        yield f"the {output.name} is {f'{held[0]} to {held[-1]}' if is_run else ', '.join(held)}"
 
 
 def _period(name: str, low: float, high: float, step: int) -> str:

@@ -14,9 +14,10 @@ from covering_core.data.row_facts import (
     measurements,
     rows_with_weight,
 )
-from covering_core.data.schema import CATEGORY, DATE, NUMBER
+from covering_core.data.schema import CATEGORY, DATE, NUMBER, TEXT
 from covering_core.data.table import Table
 from covering_core.files.source import Batch, Source
+from covering_core.interfaces.encoder import Encoder
 from covering_core.support.arrays import Array, Bools, Floats
 from covering_core.support.errors import InputError
 from covering_core.support.messages import Setting, listing, notice
@@ -31,6 +32,7 @@ class Roles:
     categorical: Sequence[str] = ()
     keep_identifiers: bool = False
     may_drift: Sequence[str] = ()
+    encoders: Mapping[str, Encoder] = attrs.Factory(dict)
     weight: str | None = None
     group: str | None = None
     time: str | None = None
@@ -68,6 +70,8 @@ def candidates(source: Source, roles: Roles) -> list[str]:
             raise InputError(f"column {target!r} is the target, and cannot be the ", Setting(role))
     ignored |= {source.column(given) for given in (roles.weight, roles.group) if given}
     names = [name for name in source.names if name != target and name not in ignored]
+    if unused := [n for n in map(source.column, roles.encoders) if n not in names]:
+        raise InputError(f"column {unused[0]!r} is no feature, and so takes no encoder")
     if not names:
         raise InputError(
             "no column is left to learn from; if the data has more, give ", Setting("delimiter")
@@ -80,6 +84,7 @@ def hints_for(source: Source, roles: Roles, n_rows: int) -> Hints:
     return Hints(
         categorical={*map(source.column, roles.categorical), *source.declared_text},
         may_drift=set(map(source.column, roles.may_drift)),
+        encoders={source.column(given): part for given, part in roles.encoders.items()},
         keep_identifiers=roles.keep_identifiers,
         conventions=source.conventions,
         unnamed=source.unnamed,
@@ -160,8 +165,8 @@ def labelled_rows(source: Source, batch: Batch, target: str, labelled: Bools) ->
 def _account(table: Table) -> str:
     features = table.schema.features
     numbers, texts, dates = (
-        [column.name for column in features if column.kind == kind]
-        for kind in (NUMBER, CATEGORY, DATE)
+        [column.name for column in features if column.kind in kinds]
+        for kinds in ([NUMBER], [CATEGORY, TEXT], [DATE])
     )
     return (
         f"Read {len(table):,} rows and {len(features):,} features: "

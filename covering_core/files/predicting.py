@@ -3,21 +3,33 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 import polars as pl
 
+from covering_core.data.frames import match_columns
 from covering_core.data.labels import known_labels
 from covering_core.data.polars_cells import polars_cells
 from covering_core.data.reading import TableReader
+from covering_core.data.schema import Schema
 from covering_core.data.table import Table
 from covering_core.files.labelled import labelled_rows
 from covering_core.files.margins import less_margins
-from covering_core.files.matching import Expected, expecting, feature_columns
 from covering_core.files.opening import open_records, open_source
 from covering_core.files.source import Batch, ReadOptions, Source
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
 from covering_core.support.messages import Setting
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Expected:
+    """What a model knows of the table that it was fitted on."""
+
+    schema: Schema
+    classes: Array
+    target: str | None
+    file_columns: tuple[str, ...]
 
 
 def read_batches(
@@ -27,7 +39,7 @@ def read_batches(
 
     No record that the schema can read is left out.
     """
-    with open_records(data, expecting(options, expected)) as source:
+    with open_records(data, attrs.evolve(options, schema=expected.schema)) as source:
         kept = list(dict.fromkeys(map(source.column, keep)))
         columns, read = _feature_reader(source, expected, ignore, source.target)
 
@@ -58,7 +70,7 @@ def read_points(
     expected: Expected, data: str, options: ReadOptions, ignore: Sequence[str]
 ) -> tuple[Table, tuple[Array, list[Any]] | None]:
     """A file's rows and, if it has the target, its ``known_labels``."""
-    with open_source(data, expecting(options, expected)) as source:
+    with open_source(data, attrs.evolve(options, schema=expected.schema)) as source:
         columns, read = _feature_reader(source, expected, ignore, source.target)
         batch, target = source.read_all(), source.target or expected.target
     if target not in source.names or target in columns:
@@ -71,7 +83,7 @@ def read_test_table(
     expected: Expected, data: str, options: ReadOptions, target: str | None, ignore: Sequence[str]
 ) -> tuple[Table, Array, list[Any]]:
     """A file's labelled rows, their class codes, and the model's classes plus any new ones."""
-    with open_source(data, expecting(options, expected)) as source:
+    with open_source(data, attrs.evolve(options, schema=expected.schema)) as source:
         target, layout = target or source.target or expected.target, expected.file_columns
         if target is None:
             raise InputError(
@@ -92,6 +104,21 @@ def _feature_reader(
     source: Source, expected: Expected, ignore: Sequence[str], target: str | None
 ) -> tuple[list[str], Callable[[Batch], Table]]:
     """The source's columns that are the features, and what reads them from its batches."""
-    columns = feature_columns(source, expected, [*map(source.column, ignore), target])
+    schema, others = expected.schema, [*map(source.column, ignore), target]
+    rest = [at for at, name in enumerate(source.names) if name not in others]
+    layouts: list[tuple[Sequence[int], Sequence[str]]] = [
+        (range(len(source.names)), expected.file_columns),
+        (rest, schema.names),
+        (rest, [name for name in expected.file_columns if name != expected.target]),
+        (rest, schema.inputs),
+    ]
+    positions = match_columns(source.names, schema, layouts, named=source.named)
+    if positions is None:
+        raise InputError(
+            f"the data has {len(rest)} columns and the model {len(schema.names)}, and there are no "
+            "names to match them by; add a header, or name the extra columns in ",
+            Setting("ignore"),
+        )
+    columns = [source.names[at] for at in positions]
     reader = TableReader(expected.schema, source.conventions)
     return columns, lambda batch: reader.read(source.raw_table(batch, columns), range(len(columns)))

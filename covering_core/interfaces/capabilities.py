@@ -28,22 +28,6 @@ class HasRegions(Protocol):
 
 
 @runtime_checkable
-class HasReadableRegions(Protocol):
-    """A voter of whose labelled regions only some make good rules."""
-
-    def readable_regions(self) -> Array:
-        """The regions to list."""
-
-
-@runtime_checkable
-class HasRepresentatives(Protocol):
-    """A voter in which many regions hold each row, and one can stand for them."""
-
-    def representatives(self, X: Floats) -> Array:
-        """For each row, a region that holds it, to show in its explanation."""
-
-
-@runtime_checkable
 class HasClosest(Protocol):
     """A voter that can say what an uncovered row would have to be like."""
 

@@ -17,9 +17,9 @@ class ClassCounts:
     Region ``r`` owns the entries from ``starts[r]`` to ``starts[r + 1]``, in class order.
     """
 
-    starts: Ints
-    classes: Ints
-    counts: Ints
+    starts: Ints  # (regions + 1,)
+    classes: Ints  # (entries,)
+    counts: Ints  # (entries,)
     n_classes: int
 
     @classmethod

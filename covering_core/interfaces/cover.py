@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from covering_core.interfaces.part import Part
 from covering_core.interfaces.training import Context, TrainingData
+from covering_core.interfaces.tree import CoverTree
 from covering_core.interfaces.voter import Voter
 
 
@@ -21,6 +22,11 @@ class Cover(Part):
     def target_coverage(self) -> float | None:
         """The share of new rows that its voters promise to cover, if they calibrate one."""
         return None
+
+    @property
+    def needs_exact_encoding(self) -> bool:
+        """Whether its regions must hold the training rows just as they are later encoded."""
+        return issubclass(self.state_class(), CoverTree)
 
     @abstractmethod
     def grow(self, data: TrainingData, context: Context) -> Voter:

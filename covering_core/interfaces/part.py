@@ -1,4 +1,4 @@
-"""What covers, splitters and rejection strategies have in common."""
+"""What all kinds of part have in common."""
 
 import math
 from abc import ABC
@@ -10,6 +10,8 @@ import attrs
 
 INTERFACE_VERSION = 1
 """Raised whenever a plugin written for the one before would no longer work."""
+UNSAVED = {"saved": False}
+"""The metadata of a field that storage passes over."""
 
 
 class Part(ABC):

@@ -169,12 +169,12 @@ class Ball(Shape):
         if not (np.isin(axes, self.columns).all() and self.radii.all()):
             return None
         drawn = [self.columns.tolist().index(axis) for axis in axes]
-        room = 1 - (np.delete((anchor[self.columns] - self.centre) / self.radii, drawn) ** 2).sum()
-        if room <= 0:
+        slack = 1 - (np.delete((anchor[self.columns] - self.centre) / self.radii, drawn) ** 2).sum()
+        if slack <= 0:
             return None
         angles = np.linspace(0, 2 * np.pi, 96, endpoint=False)
         circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-        return np.asarray(self.centre[drawn] + circle * self.radii[drawn] * room**0.5)
+        return np.asarray(self.centre[drawn] + circle * self.radii[drawn] * slack**0.5)
 
     def describe(self, wording: Wording) -> str:
         terms = (

@@ -14,20 +14,20 @@ from covering_core.support.threads import Item, Progress, Result, run_each
 
 
 class Role(enum.IntEnum):
-    """What an encoded column says of its input column."""
+    """What an encoder declares of an output, so that covers know how to treat it."""
 
     NUMBER = 0
-    """The number, scaled; the median where it is missing."""
+    """A measurement."""
     MISSING = 1
-    """1 where the number or date is missing, else 0."""
+    """1 where the cell is missing, else 0. The core adds it, as its column's last."""
     INDICATOR = 2
-    """1 for one value of a text column that has few, else 0."""
+    """1 for one value, else 0. All its column's outputs are such, and at most one is 1."""
     CLASS_RATE = 3
-    """For a text column of many values, how often the row's goes with a class."""
+    """Learned from labels, as in target encoding, and so never strange."""
     FREQUENCY = 4
-    """The rank of such a value, from the rarest to the commonest."""
+    """How common the value is. Only a low one is strange."""
     TIME = 5
-    """The date itself. One that is later than training counts as a date at its end."""
+    """It only moves on, so only an early one is strange."""
     MONTH = 6
     WEEKDAY = 7
     HOUR = 8

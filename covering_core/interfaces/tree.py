@@ -56,6 +56,10 @@ class CoverTree(Voter):
         """
         return np.argsort(np.argsort(-depths_of(self.parents()), kind="stable"))
 
+    def conflicts(self) -> int:
+        """The training rows that lost to another label from which nothing parts them."""
+        return self.counts.outvoted
+
     def vote(self, X: Floats) -> Vote:
         regions = np.asarray(self.locate(X))
         require(regions.shape == (len(X),), "locate to give one region a row")

@@ -53,7 +53,7 @@ class Member:
 
     tree: Voter
     columns: Ints
-    """The encoded columns that it was grown on, ascending."""
+    """(columns,) The encoded ones that it was grown on, ascending."""
 
     def view(self, X: Floats) -> Floats:
         """Encoded rows as this member sees them."""

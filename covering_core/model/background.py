@@ -4,8 +4,8 @@ import attrs
 import numpy as np
 
 from covering_core.data.dataset import Dataset
-from covering_core.data.encoding import Encoder
 from covering_core.data.schema import CATEGORY
+from covering_core.encoding.table_encoder import TableEncoder
 from covering_core.interfaces.design import Design
 from covering_core.support.arrays import Array, Bools, Floats
 from covering_core.support.duplicates import first_copies
@@ -16,7 +16,7 @@ _LEAST_CASES = 3
 
 
 def background_rows(
-    rows: Dataset, encoder: Encoder, leading: Array, count: int, rng: np.random.Generator
+    rows: Dataset, encoder: TableEncoder, leading: Array, count: int, rng: np.random.Generator
 ) -> Floats:
     """Up to so many, in no order.
 
@@ -35,7 +35,8 @@ def background_rows(
     turns = np.argsort(rng.random(near.shape), axis=1)[:, features % near.shape[1]]
     made = rng.permutation(values[np.take_along_axis(near, turns, axis=1), features])
     made = made[~_are_somebody(made, rows)]
-    return np.ascontiguousarray(made if len(made) else encoder.fill[None], np.float64)
+    fill = np.r_[encoder.fill, np.zeros(len(features) - len(encoder.fill))][None]
+    return np.ascontiguousarray(made if len(made) else fill, np.float64)
 
 
 def _blurred(pool: Dataset) -> Floats:

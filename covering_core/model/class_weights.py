@@ -21,7 +21,7 @@ _LEAST_PROBABILITY = 1e-6
 class ClassWeights:
     """A weight for each class."""
 
-    weights: Floats
+    weights: Floats  # (classes,)
     balanced: bool
 
     @classmethod

@@ -10,6 +10,7 @@ import numpy as np
 
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.rejection import Uncovered
+from covering_core.interfaces.tree import CoverTree
 from covering_core.interfaces.voter import Member, Vote
 from covering_core.parts.contracts import call, checked, checked_shares, checked_vote
 from covering_core.parts.recipe import Recipe
@@ -28,8 +29,6 @@ class Committee:
     """How many consecutive members grew on each partition. A fit on one machine has one."""
     judging: int
     """How many of the first partitions say which rows are covered. The others only guess."""
-    novelty_limit: float | None = None
-    """The novelty past which no row is covered, which format 1 set over several partitions."""
 
     @classmethod
     def of(cls, recipe: Recipe, partitions: Sequence[tuple[Member, ...]], n_classes: int) -> Self:
@@ -53,13 +52,18 @@ class Committee:
         return self.members[: sum(self.partitions[: self.judging])]
 
     @property
+    def lone_tree(self) -> CoverTree | None:
+        """The voter, if one of its regions decides each row."""
+        voter, is_lone = self.members[0].tree, len(self.members) == 1 and not self.cover.is_ensemble
+        return voter if is_lone and isinstance(voter, CoverTree) else None
+
+    @property
     def always_guesses(self) -> bool:
         """Whether a covered row's weights are those of ``guess``, like an uncovered one's."""
         return len(self.judges) == 1
 
     def poll(self, X: Floats, anomalies: Floats, *, with_novelty: bool = False) -> Vote:
         """Which rows a quorum of any judging partition covers, and their holders' mean weights."""
-        with_novelty = with_novelty or self.novelty_limit is not None
         total, holders = np.zeros((len(X), self.n_classes)), np.zeros(len(X), np.int32)
         covered, novelties, members = np.zeros(len(X), bool), [], iter(self.members)
         for size in self.partitions[: self.judging]:
@@ -78,8 +82,6 @@ class Committee:
         if len(self.members) > 1:
             total /= np.maximum(holders, 1)[:, None]
         novelty = _combine(novelties, anomalies) if with_novelty else None
-        if novelty is not None and self.novelty_limit is not None:
-            covered &= novelty <= self.novelty_limit
         return Vote(total, covered & (anomalies == 0), novelty)
 
     def vote(self, X: Floats, anomalies: Floats, *, with_novelty: bool = True) -> Vote:

@@ -20,7 +20,7 @@ class Expectations:
     coverage: float | None = None
     """The share of held-out rows that were covered."""
     true_shares: Array | None = None
-    """The probability that held-out rows gave their true class, ascending."""
+    """(rows,) The probability that held-out rows gave their true class, ascending."""
     profile: Profile | None = None
     fingerprint: str | None = None
     """Of the training table, to know it again."""

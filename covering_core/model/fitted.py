@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from covering_core.data.encoding import Encoded, Encoder
 from covering_core.data.table import Table
+from covering_core.encoding.table_encoder import Encoded, TableEncoder
 from covering_core.interfaces.part import State
 from covering_core.interfaces.rejection import Outlook, Polled, Reviewer
-from covering_core.interfaces.tree import CoverTree
 from covering_core.model.class_weights import ClassWeights, choose
 from covering_core.model.committee import Committee
-from covering_core.model.conditions import Digest
 from covering_core.model.expectations import Expectations
+from covering_core.model.surrogate import Surrogate
 from covering_core.parts.contracts import broken, call, checked
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array, Bools, Floats, Ints, require, within
@@ -31,14 +30,14 @@ class Origin:
 
     target: str | None
     class_rows: Array
-    """The number of training rows of each class."""
+    """(classes,) The number of training rows of each class."""
     prior: Floats
-    """Each class's share of their weight."""
+    """(classes,) Each class's share of their weight."""
     seed: int
     file_columns: tuple[str, ...] = ()
     """All columns of the training file, by which a later file with no header is read."""
     skipped_rows: Array = attrs.Factory(lambda: np.empty(0, np.int64))
-    """The training file's rows, from 0, that were left out."""
+    """(skipped,) The training file's rows, from 0, that were left out."""
     reject_label: Any = None
     """The estimator's, if it was given one."""
 
@@ -72,36 +71,27 @@ class Model:
     """Encodes rows, polls the voters, and hands the uncovered rows to the strategy."""
 
     recipe: Recipe
-    encoder: Encoder
-    classes: Array
+    encoder: TableEncoder
+    classes: Array  # (classes,)
     committee: Committee
     rejection_state: State | None
     origin: Origin
     class_weights: ClassWeights | None
     expectations: Expectations
-    digest: Digest | None = None
-    """Where many trees vote, unless the file is older than digests."""
+    surrogate: Surrogate | None = None
+    """None if one tree's regions decide, and so explain themselves."""
 
     @property
     def expected_coverage(self) -> float | None:
         """The share of rows like the training rows that is covered, if that is known."""
         promised = self.recipe.cover.target_coverage
-        is_kept = not self.recipe.splitter or self.committee.novelty_limit is not None
-        return promised if promised and is_kept else self.expectations.coverage
+        return promised if promised and not self.recipe.splitter else self.expectations.coverage
 
     @property
     def outlook(self) -> Outlook | None:
         """What the strategy expects of new rows, if it says."""
         strategy = self.recipe.rejection
         return call(strategy, strategy.outlook, self.rejection_state)
-
-    @property
-    def is_ensemble(self) -> bool:
-        """Whether a vote decides each row, and not a single region."""
-        first, *others = self.committee.members
-        return (
-            self.recipe.cover.is_ensemble or bool(others) or not isinstance(first.tree, CoverTree)
-        )
 
     @cached_property
     def _coverage_is_moot(self) -> bool:

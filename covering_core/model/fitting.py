@@ -8,28 +8,27 @@ import numpy as np
 
 from covering_core.data.aggregated import counts_as_rows
 from covering_core.data.dataset import Dataset
-from covering_core.data.encoding import Encoder
 from covering_core.data.labels import Target
 from covering_core.data.profile import Profile
 from covering_core.data.table import Table
 from covering_core.data.times import with_advancing_columns
+from covering_core.encoding.table_encoder import TableEncoder
 from covering_core.interfaces.part import State
 from covering_core.interfaces.rejection import LearnsOutOfFold
 from covering_core.interfaces.training import Context, TrainingData
 from covering_core.interfaces.voter import Member
 from covering_core.model.class_weights import ClassWeights, choose
 from covering_core.model.committee import Committee
-from covering_core.model.digesting import digest_of
 from covering_core.model.expectations import Expectations, fingerprint, true_shares
 from covering_core.model.fitted import Model, Origin
 from covering_core.model.growing import (
     FEW_VOTES,
     encoder_for,
     grow_members,
-    holds_its_rows,
     training_data,
 )
 from covering_core.model.out_of_fold import HeldOut, held_out_votes
+from covering_core.model.summarising import fit_surrogate
 from covering_core.parts.contracts import call, require_declared
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array, even_sample
@@ -83,7 +82,7 @@ def dataset_for(recipe: Recipe, table: Table, target: Target, threads: int = 1) 
     refuse_past(len(table), MAX_ROWS, "rows", "fit on a sample, or with Dask")
     if target.weights is not None and not recipe.cover.takes_weights:
         raise OptionError(f"the cover {recipe.cover.name!r} cannot use sample weights")
-    if target.times is not None and not holds_its_rows(recipe):
+    if target.times is not None and not recipe.cover.needs_exact_encoding:
         table = with_advancing_columns(table, target.times)
     return Dataset.of(*counts_as_rows(table, target), threads)
 
@@ -98,7 +97,7 @@ def _class_rows(target: Target, threads: int) -> Array:
 def assemble_model(
     *,
     recipe: Recipe,
-    encoder: Encoder,
+    encoder: TableEncoder,
     classes: Array,
     origin: Origin,
     class_weights: ClassWeights | None = None,
@@ -111,7 +110,7 @@ def assemble_model(
     """Join grown voters into a committee, and fit the strategy: on one machine and on Dask.
 
     The strategy learns from ``data``, or from ``votes`` if it asks for those.
-    The profile and the digest come from ``sample``.
+    The profile and the surrogate come from ``sample``.
     """
     committee, strategy = Committee.of(recipe, partitions, len(classes)), recipe.rejection
     state: State | None
@@ -130,13 +129,14 @@ def assemble_model(
         state = call(strategy, strategy.fit, data, committee.members)
     require_declared(strategy, "fit", state, strategy.state_class() or type(None))
     model = Model(recipe, encoder, classes, committee, state, origin, class_weights, expectations)
-    return _described(model, sample, threads) if sample else model
+    return _described(model, sample, data.X, threads) if sample else model
 
 
-def _described(model: Model, rows: Dataset, threads: int) -> Model:
+def _described(model: Model, rows: Dataset, X: Array, threads: int) -> Model:
     """With what it keeps of these rows, to watch new ones and to explain itself."""
-    profile = Profile.of(rows, model.encoder.single, model.origin.seed)
-    mark = fingerprint(rows.table)
+    mark, encoder = fingerprint(rows.table), model.encoder
+    rows = attrs.evolve(rows, table=encoder.widened(rows.table, X))
+    profile = Profile.of(rows, encoder.single, model.origin.seed)
     expectations = attrs.evolve(model.expectations, profile=profile, fingerprint=mark)
     if (shares := expectations.true_shares) is not None:
         some = rows.take(rows.design.sample(_CHECKED_ROWS))
@@ -145,5 +145,5 @@ def _described(model: Model, rows: Dataset, threads: int) -> Model:
             shares, own[len(own) * (np.arange(len(shares)) + 1) // (len(shares) + 1)]
         )
         expectations = attrs.evolve(expectations, true_shares=shares)
-    digest = digest_of(model, rows, threads) if model.is_ensemble else None
-    return attrs.evolve(model, expectations=expectations, digest=digest)
+    surrogate = None if model.committee.lone_tree else fit_surrogate(model, rows, threads)
+    return attrs.evolve(model, expectations=expectations, surrogate=surrogate)

@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covering_core.data.anomalies import anomalous_if_new
 from covering_core.data.dataset import Dataset
-from covering_core.data.encoding import Encoder
-from covering_core.data.planning import fit_encoder, hide_own_labels
+from covering_core.encoding.anomalies import anomalous_if_new
+from covering_core.encoding.planning import cross_fit, fit_encoder
+from covering_core.encoding.table_encoder import TableEncoder
 from covering_core.interfaces.capabilities import OutOfFold, VotesOutOfFold
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.rejection import LearnsOutOfFold
 from covering_core.interfaces.splitter import Splitter, View
 from covering_core.interfaces.training import LOOKED_UP, Context, TrainingData
-from covering_core.interfaces.tree import CoverTree
 from covering_core.interfaces.voter import Member
 from covering_core.parts.contracts import broken, call, checked, require_declared
 from covering_core.parts.recipe import Recipe
@@ -42,15 +41,10 @@ def votes_wanted(recipe: Recipe) -> int:
     return MANY_VOTES if isinstance(recipe.rejection, LearnsOutOfFold) else FEW_VOTES
 
 
-def holds_its_rows(recipe: Recipe) -> bool:
-    """Whether the cover's regions must hold the training rows just as they are later encoded."""
-    return issubclass(recipe.cover.state_class(), CoverTree)
-
-
-def encoder_for(recipe: Recipe, rows: Dataset, threads: int = 1) -> Encoder:
+def encoder_for(recipe: Recipe, rows: Dataset, threads: int = 1) -> TableEncoder:
     """The rows' encoder. For a tree of regions, it merges no rows that differ in their labels."""
-    table, y, for_regions = rows.table, rows.design.y, holds_its_rows(recipe)
-    if for_regions and (drifting := [c.name for c in table.schema.features if c.may_drift]):
+    table, y, exact = rows.table, rows.design.y, recipe.cover.needs_exact_encoding
+    if exact and (drifting := [c.name for c in table.schema.features if c.may_drift]):
         raise OptionError(
             f"the cover {recipe.cover.name!r} fences rows in every column, so it cannot heed ",
             Setting("may_drift"),
@@ -58,20 +52,20 @@ def encoder_for(recipe: Recipe, rows: Dataset, threads: int = 1) -> Encoder:
         )
     coverage = recipe.cover.target_coverage
     fit = functools.partial(
-        fit_encoder, rows, recipe.scaling, threads, for_regions=for_regions, coverage=coverage
+        fit_encoder, rows, recipe.scaling, threads, exact=exact, coverage=coverage
     )
     encoder = fit()
-    if not (for_regions and np.isin(encoder.roles, LOOKED_UP).any()):
+    if not (exact and any(each.role in LOOKED_UP for each in encoder.outputs)):
         return encoder
     copies = first_copies(encoder.encode_all(table.recoded(encoder.schema), threads).X)
     torn = np.flatnonzero(np.isin(copies, copies[y != y[copies]]))
     if np.array_equal(table.values[torn], table.values[copies[torn]], equal_nan=True):
         return encoder
-    return fit(part_values=True)
+    return fit(one_to_one=True)
 
 
 def training_data(
-    recipe: Recipe, encoder: Encoder, rows: Dataset, context: Context
+    recipe: Recipe, encoder: TableEncoder, rows: Dataset, context: Context
 ) -> TrainingData:
     """Encode rows for the parts, if there is room for them and for their working copies."""
     require_memory(
@@ -81,14 +75,14 @@ def training_data(
     )
     rows, design = rows.recoded(encoder.schema), rows.design
     X, anomalies = encoder.encode_all(rows.table, context.threads)
-    if not holds_its_rows(recipe):
-        hide_own_labels(encoder, rows, X, context.rng)
+    if not recipe.cover.needs_exact_encoding:
+        cross_fit(encoder, rows, X, context.rng)
     return TrainingData(
         X,
         design.y,
         len(rows.classes),
         encoder.sources,
-        encoder.roles,
+        np.array([output.role for output in encoder.outputs], np.int32),
         weights=design.weights,
         groups=design.blocks,
         may_drift=np.array([c.may_drift for c in encoder.schema.features])[encoder.sources],

@@ -9,7 +9,7 @@ import numpy as np
 from covering_core.data.dates import DAY
 from covering_core.data.rare_values import entries_of
 from covering_core.data.schema import CATEGORY, DATE, Column
-from covering_core.model.conditions import Condition, Conditions
+from covering_core.model.surrogate import Condition, Conditions
 from covering_core.support.arrays import Array, Floats
 from covering_core.support.compiling import kernel
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import pluggy
 
 from covering_core.interfaces.cover import Cover
+from covering_core.interfaces.encoder import Encoder
 from covering_core.interfaces.rejection import RejectionStrategy
 from covering_core.interfaces.splitter import Splitter
 
@@ -29,4 +30,10 @@ def covering_splitters() -> Iterable[type[Splitter]]:
 @hookspec
 def covering_rejections() -> Iterable[type[RejectionStrategy]]:
     """The plugin's rejection strategy classes."""
+    raise NotImplementedError
+
+
+@hookspec
+def covering_encoders() -> Iterable[type[Encoder]]:
+    """The plugin's encoder classes."""
     raise NotImplementedError

@@ -10,6 +10,7 @@ import attrs
 import pluggy
 
 from covering_core.interfaces.cover import Cover
+from covering_core.interfaces.encoder import Encoder
 from covering_core.interfaces.part import INTERFACE_VERSION, Part
 from covering_core.interfaces.rejection import RejectionStrategy
 from covering_core.interfaces.splitter import Splitter
@@ -22,9 +23,11 @@ HOOKS: dict[str, type[Part]] = {
     "covering_covers": Cover,
     "covering_splitters": Splitter,
     "covering_rejections": RejectionStrategy,
+    "covering_encoders": Encoder,
 }
 NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 _IN_PROCESS = "(this process)"
+_READS = ("number", "date", "category", "text")
 
 
 @attrs.frozen
@@ -128,6 +131,8 @@ def _vet(part: Any, base: type[Part]) -> type[Part]:
         )
     if inspect.isabstract(part):
         raise PluginError(f"{part.name!r} lacks {listing(sorted(part.__abstractmethods__))}")
+    if base is Encoder and getattr(part, "reads", None) not in _READS:
+        raise PluginError(f"{part.name!r} needs `reads`, as one of {listing(_READS)}")
     option_types(part)
     return cast(type[Part], part)
 
@@ -148,7 +153,9 @@ def register(part: type[AnyPart]) -> type[AnyPart]:
     """
     bases = [base for base in HOOKS.values() if isinstance(part, type) and issubclass(part, base)]
     if not bases:
-        raise PluginError(f"{part!r} must derive from Cover, Splitter or RejectionStrategy")
+        raise PluginError(
+            f"{part!r} must derive from one of {listing(b.__name__ for b in HOOKS.values())}"
+        )
     entry = Entry(_vet(part, bases[0]))
     unregister(part)
     registry().entries.append(entry)

@@ -10,13 +10,11 @@ from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from covering_core.data.schema import NUMBER
+from covering_core.data.schema import NUMBER, TEXT
 from covering_core.data.table import Table
 from covering_core.data.texts import match_texts
-from covering_core.explaining.importance import feature_importances
-from covering_core.explaining.regions import readable_regions
-from covering_core.interfaces.capabilities import HasOutline, HasRegions
-from covering_core.interfaces.shapes import Shape
+from covering_core.explaining import explainer_of
+from covering_core.interfaces.encoder import Identity
 from covering_core.model.fitted import Model
 from covering_core.reporting.canvas import class_styles, picture, short
 from covering_core.support.arrays import Array, Floats, even_sample
@@ -42,7 +40,7 @@ def choose_columns(model: Model, given: Sequence[str]) -> list[int]:
     if len(set(found)) < len(found) or len(found) > 2 or not set(found) <= set(numeric):
         names = listing(encoder.names[at] for at in numeric)
         raise OptionError(f"choose two different numeric features to draw, from {names}")
-    best = numeric[np.argsort(-feature_importances(model)[numeric], kind="stable")].tolist()
+    best = numeric[np.argsort(-explainer_of(model).importances()[numeric], kind="stable")].tolist()
     return found + sorted([at for at in best if at not in found][: 2 - len(found)])
 
 
@@ -73,7 +71,7 @@ def plot_model(
 
     with picture(path, 7.6, 6.2) as figure:
         axes = figure.subplots()
-        is_projected = bool(table and model.is_ensemble and len(encoder.names) > 2)
+        is_projected = bool(table and not explainer_of(model).is_sliced and len(encoder.names) > 2)
         if table and is_projected:
             image = _map_of_rows(model, table, columns, low, high, threads)
         else:
@@ -85,8 +83,7 @@ def plot_model(
             aspect="auto",
             interpolation="nearest",
         )
-        if not model.is_ensemble:
-            _draw_regions(axes, model, anchor, columns)
+        _draw_regions(axes, model, anchor, columns)
         handles: list[Line2D | Patch] = []
         for code, (colour, marker) in enumerate([*styles, ("#777777", "*")]):
             if table is not None and len(table):
@@ -148,7 +145,8 @@ def _tint(colour: str, strength: float) -> tuple[float, float, float]:
 def _anchor(model: Model, table: Table | None) -> Table:
     """The row that the slice runs through; a real one, since medians may not occur together."""
     encoder = model.encoder
-    typical = Table(encoder.fill[None], encoder.schema)
+    is_text = [column.kind == TEXT for column in encoder.schema.features]
+    typical = Table(np.where(is_text, np.nan, encoder.fill)[None], encoder.schema)
     if table is None or not len(table):
         return typical
     with np.errstate(over="ignore"):
@@ -194,27 +192,21 @@ def _class_map(
 
 
 def _draw_regions(axes: Axes, model: Model, row: Table, columns: list[int]) -> None:
-    (member,), encoder = model.committee.members, model.encoder
-    tree, anchor = member.tree, encoder.encode_all(row).X[0]
-    if len(member.columns) < encoder.width or not isinstance(tree, HasRegions):
+    encoder, styles = model.encoder, class_styles(len(model.classes))
+    if not all(isinstance(encoder.features[at].encoding, Identity) for at in columns):
         return
-    plane = encoder.starts[columns].tolist()
-
-    def section(shape: Shape) -> Floats | None:
-        corners = shape.section(anchor, plane)
-        return None if corners is None else corners * encoder.scale[plane] + encoder.offset[plane]
-
-    regions = readable_regions(tree)
-    regions = regions[np.argsort(-tree.counts.support[regions], kind="stable")[:_MOST_REGIONS]]
-    styles, polygons, colours = class_styles(len(model.classes)), [], []
-    for shape, label in zip(tree.shapes(regions), tree.labels()[regions], strict=True):
-        if (corners := section(shape)) is not None:
+    anchor, plane = encoder.encode_all(row).X[0], encoder.starts[columns].tolist()
+    polygons, colours, edges = [], [], []
+    for shape, label in explainer_of(model).drawing(_MOST_REGIONS):
+        if (corners := shape.section(anchor, plane)) is None:
+            continue
+        corners = corners * encoder.scale[plane] + encoder.offset[plane]
+        if label >= 0:
             polygons.append(corners)
             colours.append(styles[label][0])
+        elif not np.ptp(corners, axis=0).all():  # a face that lies in the plane borders nothing
+            edges.append(corners)
     axes.add_collection(
         PolyCollection(polygons, facecolors="none", edgecolors=colours, linewidths=0.5, alpha=0.6)
     )
-    faces = map(section, tree.outline() if isinstance(tree, HasOutline) else [])
-    # A face that lies in the plane has an area there, and borders nothing.
-    edges = [face for face in faces if face is not None and not np.ptp(face, axis=0).all()]
     axes.add_collection(LineCollection(edges, colors="black", linewidths=0.7, zorder=2))

@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covering_core.data.schema import CATEGORY
+from covering_core.data.schema import CATEGORY, TEXT
 from covering_core.data.table import Table
-from covering_core.explaining.importance import feature_importances
-from covering_core.explaining.shapley import shares, survey
+from covering_core.explaining import explainer_of
 from covering_core.model.fitted import Model
 from covering_core.support.arrays import Array, Floats, even_sample
 from covering_core.support.messages import rounded
@@ -26,22 +25,21 @@ class Band(NamedTuple):
     likelier the model finds the label there than overall; the label is the one that gains most."""
 
 
-class Effect(NamedTuple):
+class Influence(NamedTuple):
     """A column that matters."""
 
     name: str
     importance: float
     bands: list[Band]
+    is_signed: bool
 
 
-def effects(model: Model, table: Table, threads: int) -> list[Effect]:
+def effects(model: Model, table: Table, threads: int) -> list[Influence]:
     """The most important columns first."""
     table, labels = table.take(even_sample(len(table), _ROWS)), model.classes.tolist()
-    importances, votes = feature_importances(model), model.votes(table, threads)
-    rarer, credited = int(model.origin.prior.argmin()), None
-    if len(labels) == 2 and model.is_ensemble:
-        X, walks = model.encoder.encode_all(table).X, survey(model).quick
-        credited = shares(model, X, np.full(len(X), rarer), walks, model.vote_on, threads)
+    explainer, votes = explainer_of(model), model.votes(table, threads)
+    importances, rarer = explainer.importances(), int(model.origin.prior.argmin())
+    credited = explainer.shares(table, rarer, threads) if len(labels) == 2 else None
 
     def band(feature: int, name: str, rows: Array) -> Band:
         if credited is not None:
@@ -50,10 +48,11 @@ def effects(model: Model, table: Table, threads: int) -> list[Effect]:
         return Band(name, int(rows.sum()), labels[gains.argmax()], float(gains.max()))
 
     return [
-        Effect(
+        Influence(
             model.encoder.names[at],
             float(importances[at]),
             [band(at, name, rows) for name, rows in _bands(table, at) if rows.any()],
+            credited is not None,
         )
         for at in np.argsort(-importances, kind="stable")[:_COLUMNS].tolist()
         if importances[at] >= 0.001
@@ -70,7 +69,7 @@ def _bands(table: Table, feature: int) -> list[tuple[str, Array]]:
         cell = table.cell(firsts[at], feature)
         return cell if isinstance(cell, str) else rounded(cell)
 
-    if table.schema.features[feature].kind == CATEGORY:
+    if table.schema.features[feature].kind in (CATEGORY, TEXT):
         common = np.argsort(-sizes[:n_values], kind="stable")[:_VALUES].tolist()
         named = [(text(at), cells == values[at]) for at in common]
         return [*named, ("any other", ~np.isin(cells, values[common]) & ~gaps), ("missing", gaps)]

@@ -13,9 +13,8 @@ from covering_core.evaluation.drift import drift_of
 from covering_core.evaluation.figures import budgets
 from covering_core.evaluation.figures import report as figures_of
 from covering_core.evaluation.trials import Candidates, Trial, trial_of
+from covering_core.explaining import explainer_of
 from covering_core.explaining.departures import departures
-from covering_core.explaining.summary import rules_of
-from covering_core.interfaces.capabilities import HasRegions
 from covering_core.model.expectations import fingerprint
 from covering_core.model.fitted import Model, Verdicts
 from covering_core.reporting.effects import effects
@@ -59,7 +58,6 @@ def make_report(
         theirs = Verdicts._make(each[labelled] for each in verdicts)
         target = Target(labels[0][labelled], model.classes)
         quality = _quality(trial_of(model, known, target, theirs, threads), labels[1])
-    has_rules = model.digest or isinstance(model.committee.members[0].tree, HasRegions)
     page = render(
         "report.html",
         model=model,
@@ -73,9 +71,7 @@ def make_report(
         given=np.bincount(verdicts.codes + 1, minlength=len(classes) + 1)[1:].tolist(),
         quality=quality,
         effects=effects(model, table, threads),
-        rules=rules_of(model, int(np.clip(len(classes), _LEAST_RULES, _MOST_RULES)))
-        if has_rules
-        else None,
+        rules=explainer_of(model).rules(int(np.clip(len(classes), _LEAST_RULES, _MOST_RULES))),
         strangest=_strangest(model, table, verdicts),
         drift=drift_of(model, [(table, verdicts)]) if model.expectations.profile else None,
     )

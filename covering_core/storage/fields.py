@@ -14,6 +14,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from covering_core.interfaces.part import UNSAVED
 from covering_core.support.arrays import Array, require, within
 
 _ARRAY, _FLOAT, _TEXTS = "$array", "$float", "$texts"
@@ -31,7 +32,7 @@ def flatten(value: Any, path: str, arrays: dict[str, Array]) -> Any:
         return {
             field.name: flatten(getattr(value, field.name), f"{path}.{field.name}", arrays)
             for field in attrs.fields(type(value))
-            if field.init
+            if _is_saved(field)
         }
     if isinstance(value, tuple | list):
         if len(value) > _MANY_TEXTS and set(map(type, value)) == {str}:
@@ -119,4 +120,8 @@ def build(hint: Any, value: Any, path: str) -> Any:
 @functools.cache
 def _fields(cls: Any) -> dict[str, tuple[str, Any]]:
     hints = typing.get_type_hints(cls)
-    return {f.name: (f.alias, hints.get(f.name, Any)) for f in attrs.fields(cls) if f.init}
+    return {f.name: (f.alias, hints.get(f.name, Any)) for f in attrs.fields(cls) if _is_saved(f)}
+
+
+def _is_saved(field: Any) -> bool:
+    return bool(field.init and field.metadata != UNSAVED)

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from covering_core.interfaces.training import Role
 from covering_core.parts.options import read_options
 from covering_core.parts.registry import registry
 from covering_core.support.errors import OptionError
 
 Content = dict[str, Any]
 """A file's JSON, with its arrays in place."""
+_NUMBER, _MISSING, _INDICATOR, _CLASS_RATE, _FREQUENCY, _TIME, _MONTH = range(7)
+"""The roles by which format 2 told its encoded columns apart."""
 
 
 def migrated(content: Content, version: int) -> Content:
@@ -32,6 +33,8 @@ def _from_format_1(content: Content) -> Content:
     content["encoder"] = _one_hot_encoder(content.pop("schema"))
     content["class_weights"] = content["digest"] = None
     content["expectations"] = dict.fromkeys(("coverage", "true_shares", "profile", "fingerprint"))
+    if content["novelty_limit"] is not None:  # it kept the coverage under a splitter too
+        content["expectations"]["coverage"] = content["cover"]["options"].get("coverage")
     return content
 
 
@@ -45,7 +48,37 @@ def _from_format_2(content: Content) -> Content:
     if profile := content["expectations"]["profile"]:
         peaks = np.full(len(encoder["fill"]), profile["rows"], np.int64)
         profile |= {"single": encoder["single"], "peaks": peaks}
-    return content
+    surrogate = content.pop("digest")
+    content["surrogate"] = surrogate and surrogate | {"counted": "training row"}
+    return content | _as_plugins(encoder)
+
+
+def _as_plugins(encoder: Content) -> Content:
+    """Format 2 had no encoders: each encoded column had a role, and perhaps a look-up table."""
+    sources, all_roles, all_details, lookups = (
+        encoder.pop(key) for key in ("sources", "roles", "details", "lookups")
+    )
+    names, features = ["number", "date", "one-hot", "target"], []
+    columns = [each for each in encoder["schema"]["columns"] if each["kind"] != "left out"]
+    for at, column in enumerate(columns):
+        own = slice(*np.searchsorted(sources, [at, at + 1]))
+        roles, details, size = all_roles[own], all_details[own], len(column["categories"]) + 1
+        name, fields = "number", {}
+        if roles[0] == _TIME:
+            ends = {"earliest": float(encoder["low"][at]), "latest": float(encoder["high"][at])}
+            calendar = {"period": int(details[0]) * 86_400, "parts": roles[roles > _TIME] - _MONTH}
+            name, fields = "date", ends | calendar
+        elif roles[0] == _INDICATOR:
+            name, fields = "one-hot", {"codes": details}
+        elif roles[0] in (_CLASS_RATE, _FREQUENCY):
+            values, lookups = np.split(lookups, [size * len(roles)])
+            rates = {"sets": details[roles == _CLASS_RATE], "values": values.reshape(-1, size).T}
+            name, fields = "target", rates
+        flags = {"chosen": False, "flags_gaps": bool(roles[-1] == _MISSING)}
+        state = {"version": 1, "fields": fields}
+        features.append({"encoder": names.index(name), **flags, "state": state})
+    origin = {"options": {}, "distribution": "covering", "version": "0.1.0"}
+    return {"encoders": [{"name": name, **origin} for name in names], "features": features}
 
 
 def _one_hot_encoder(old: Content) -> Content:
@@ -78,7 +111,7 @@ def _one_hot_encoder(old: Content) -> Content:
         ),
         "anomalous_gaps": np.zeros(len(pairs), bool),
         "sources": sources,
-        "roles": np.where(sizes, Role.INDICATOR, Role.NUMBER).astype(np.int32)[sources],
+        "roles": np.where(sizes, _INDICATOR, _NUMBER).astype(np.int32)[sources],
         "details": (np.arange(len(sources)) - np.searchsorted(sources, sources)).astype(np.int32),
         "offset": old["offset"][sources],
         "scale": old["scale"][sources],

@@ -6,20 +6,22 @@ from typing import Any
 import attrs
 import numpy as np
 
-from covering_core.data.encoding import Encoder
 from covering_core.data.labels import StoredClasses
+from covering_core.encoding.features import Feature
+from covering_core.encoding.table_encoder import TableEncoder
 from covering_core.interfaces.cover import Cover
+from covering_core.interfaces.encoder import Names
 from covering_core.interfaces.part import Part, State
 from covering_core.interfaces.voter import Member
 from covering_core.model.class_weights import ClassWeights
 from covering_core.model.committee import Committee
-from covering_core.model.conditions import Digest
 from covering_core.model.expectations import Expectations
 from covering_core.model.fitted import Model, Origin
+from covering_core.model.surrogate import Surrogate
 from covering_core.parts.options import build_part, options_of
 from covering_core.parts.recipe import Recipe
 from covering_core.parts.registry import registry
-from covering_core.storage import container, fields, migrations
+from covering_core.storage import container, fields, format_1, migrations
 from covering_core.support.arrays import Array, Ints, require, within
 from covering_core.support.errors import ModelFileError, OptionError, PluginError
 
@@ -45,12 +47,23 @@ class _StoredMember:
 
 
 @attrs.frozen
+class _StoredFeature:
+    encoder: int
+    """Its place in ``encoders``."""
+    chosen: bool
+    flags_gaps: bool
+    state: _StoredState
+
+
+@attrs.frozen
 class _StoredModel:
     cover: _StoredPart
     splitter: _StoredPart | None
     rejection: _StoredPart
     scaling: str
-    encoder: Encoder
+    encoder: TableEncoder
+    encoders: tuple[_StoredPart, ...]
+    features: tuple[_StoredFeature, ...]
     classes: StoredClasses
     origin: Origin
     quorum: float
@@ -61,13 +74,15 @@ class _StoredModel:
     rejection_state: _StoredState | None
     class_weights: ClassWeights | None
     expectations: Expectations
-    digest: Digest | None
+    surrogate: Surrogate | None
 
 
 def save_model(model: Model, path: Path) -> None:
     """Write a model, leaving any earlier file whole if that fails."""
     recipe, state = model.recipe, model.rejection_state
     arrays: dict[str, Array] = {}
+    features = zip(model.encoder.features, model.encoder.schema.features, strict=True)
+    encoders = list(dict.fromkeys(each.encoder for each in model.encoder.features))
     try:
         stored = _StoredModel(
             _store_part(recipe.cover),
@@ -75,20 +90,27 @@ def save_model(model: Model, path: Path) -> None:
             _store_part(recipe.rejection),
             recipe.scaling,
             model.encoder,
+            tuple(map(_store_part, encoders)),
+            tuple(
+                _StoredFeature(
+                    encoders.index(each.encoder),
+                    column.encoder is not None,
+                    each.flags_gaps,
+                    _stored(each.encoding),
+                )
+                for each, column in features
+            ),
             StoredClasses.of(model.classes),
             model.origin,
             model.committee.quorum,
             model.committee.partitions,
-            model.committee.novelty_limit,
+            getattr(model.committee, "novelty_limit", None),
             model.committee.judging,
-            tuple(
-                _StoredMember(member.columns, _StoredState(member.tree.state_version, member.tree))
-                for member in model.committee.members
-            ),
-            None if state is None else _StoredState(state.state_version, state),
+            tuple(_StoredMember(m.columns, _stored(m.tree)) for m in model.committee.members),
+            None if state is None else _stored(state),
             model.class_weights,
             model.expectations,
-            model.digest,
+            model.surrogate,
         )
         content = fields.flatten(stored, "model", arrays)
         # A file that could not be opened again must not replace one that can.
@@ -102,7 +124,9 @@ def load_model(path: Path) -> Model:
     """Read a model. No code is run or imported on the file's word."""
     content, arrays, version = container.read(path)
     try:
-        return _restore(migrations.migrated(fields.attach_arrays(content, arrays), version))
+        model = _restore(migrations.migrated(fields.attach_arrays(content, arrays), version))
+        is_whole = model.surrogate or model.committee.lone_tree
+        return model if is_whole else format_1.with_surrogate(model)
     except (ModelFileError, PluginError) as error:
         raise ModelFileError(f"cannot load {path}: {error}") from error
     except Exception as error:
@@ -120,6 +144,10 @@ def _store_part(part: Part) -> _StoredPart:
             "give it a name of its own, and pass it to covering_core.register"
         )
     return _StoredPart(part.name, options_of(part), entry.distribution, entry.version)
+
+
+def _stored(state: State) -> _StoredState:
+    return _StoredState(state.state_version, state)
 
 
 def _restore_part(kind: str, stored: _StoredPart) -> Any:
@@ -154,8 +182,8 @@ def _restore(content: Any) -> Model:
         _restore_part("rejection", stored.rejection),
         stored.scaling,
     )
-    encoder, classes = stored.encoder, stored.classes.to_array()
-    encoder.validate()
+    classes = stored.classes.to_array()
+    encoder = _restore_encoder(stored, classes.tolist())
     stored.origin.validate(len(classes))
     committee = _restore_committee(stored, recipe.cover, len(classes))
     state = stored.rejection_state
@@ -163,9 +191,9 @@ def _restore(content: Any) -> Model:
     learned = (
         _restore_state(recipe.rejection, state, encoder.width, len(classes)) if state else None
     )
-    stored.expectations.validate(len(encoder.names))
-    if stored.digest:
-        stored.digest.validate(encoder.schema, len(classes))
+    stored.expectations.validate(len(encoder.wide_schema.names))
+    if stored.surrogate:
+        stored.surrogate.validate(encoder.wide_schema, len(classes))
     if weights := stored.class_weights:
         weights.validate(len(classes))
         recipe = attrs.evolve(recipe, class_weight=weights.as_given(classes))
@@ -178,8 +206,28 @@ def _restore(content: Any) -> Model:
         stored.origin,
         weights,
         stored.expectations,
-        stored.digest,
+        stored.surrogate,
     )
+
+
+def _restore_encoder(stored: _StoredModel, classes: list[Any]) -> TableEncoder:
+    parts, schema = (
+        [_restore_part("encoder", each) for each in stored.encoders],
+        stored.encoder.schema,
+    )
+    schema.validate()
+    columns, features = list(schema.columns), []
+    for at, each in zip(schema.positions, stored.features, strict=True):
+        column, part = columns[at], parts[each.encoder]
+        require(part.reads == column.kind, "encoders of their columns' kinds")
+        encoding = _restore_state(part, each.state, len(column.categories), len(classes))
+        names = Names(column.name, column.categories, classes)
+        features.append(Feature(names, part, encoding, each.flags_gaps))
+        columns[at] = attrs.evolve(column, encoder=part) if each.chosen else column
+    schema = attrs.evolve(schema, columns=tuple(columns))
+    encoder = attrs.evolve(stored.encoder, schema=schema, features=tuple(features))
+    encoder.validate()
+    return encoder
 
 
 def _restore_committee(stored: _StoredModel, cover: Cover, n_classes: int) -> Committee:
@@ -195,12 +243,14 @@ def _restore_committee(stored: _StoredModel, cover: Cover, n_classes: int) -> Co
         known = within(columns, 0, stored.encoder.width) and (np.diff(columns) > 0).all()
         require(known, "known columns")
         members.append(Member(_restore_state(cover, member.tree, len(columns), n_classes), columns))
-    return Committee(
+    limit = {} if stored.novelty_limit is None else {"novelty_limit": stored.novelty_limit}
+    committee: Any = format_1.LimitedCommittee if limit else Committee
+    return committee(  # type: ignore[no-any-return]
         cover=cover,
         members=tuple(members),
         quorum=stored.quorum,
         n_classes=n_classes,
         partitions=stored.partitions,
-        novelty_limit=stored.novelty_limit,
         judging=stored.judging,
+        **limit,
     )

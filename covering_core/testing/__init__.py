@@ -1,4 +1,4 @@
-"""Named conformance checks for covers, splitters and rejection strategies.
+"""Named conformance checks for every kind of part.
 
 In pytest::
 

@@ -1,5 +1,7 @@
 """The checks. Each one's docstring is the contract that it enforces."""
 
+import contextlib
+import functools
 import inspect
 import tempfile
 from collections.abc import Callable
@@ -12,10 +14,10 @@ import numpy as np
 from covering_core.data.dataset import Dataset
 from covering_core.data.labels import Target
 from covering_core.data.table import Table
-from covering_core.explaining.explanation import explain_rows
-from covering_core.explaining.importance import feature_importances
-from covering_core.explaining.rules import region_rules
-from covering_core.interfaces.capabilities import HasRegions, HasRepresentatives
+from covering_core.evaluation.drift import measure_drift
+from covering_core.explaining import explainer_of
+from covering_core.interfaces.capabilities import HasRegions
+from covering_core.interfaces.encoder import Encoder
 from covering_core.interfaces.part import Part
 from covering_core.interfaces.rejection import Reviewer
 from covering_core.interfaces.training import Context
@@ -23,7 +25,7 @@ from covering_core.interfaces.tree import CoverTree
 from covering_core.interfaces.voter import Voter
 from covering_core.model.fitted import Verdicts
 from covering_core.model.fitting import assemble_model, fit_model
-from covering_core.model.growing import grow_members, training_data
+from covering_core.model.growing import encoder_for, grow_members, training_data
 from covering_core.model.out_of_fold import HeldOut
 from covering_core.parts.contracts import checked
 from covering_core.parts.registry import registry
@@ -36,8 +38,10 @@ from covering_core.testing.examples import (
     example,
     fitted,
     known_by_name,
+    new_rows,
     recipe_with,
     separable,
+    with_column,
 )
 
 
@@ -92,6 +96,8 @@ def checks_for(part: Part | type[Part]) -> list[Check]:
             counts_agree_with_training_rows,
             regions_agree_with_look_up,
         ]
+    if part.kind == "encoder":
+        tests.append(no_label_leaks)
     return [Check(test) for test in tests]
 
 
@@ -102,14 +108,14 @@ def _expect(condition: object, otherwise: str) -> None:
 
 def _tree_and_rows(cover: Part) -> tuple[Voter, Floats]:
     model = fitted(cover)
-    return model.committee.members[0].tree, model.encoder.encode_all(example()[2]).X
+    return model.committee.members[0].tree, model.encoder.encode_all(new_rows(model)).X
 
 
 def shapes_and_ranges(part: Part) -> None:
     """Every method returns the documented type and shape, with indices in range and weights and
     distances finite and not negative; any shortcut gives the same labels as the long way."""
-    model, new = fitted(part), example()[2]
-    verdicts = decided(model)
+    model = fitted(part)
+    new, verdicts = new_rows(model), decided(model)
     labels = model.predict(new, np.append(np.arange(len(model.classes)), -1))
     _expect((labels == verdicts.codes).all(), "predict and decide gave different labels")
     _expect(np.allclose(model.probabilities(new), verdicts.probabilities), "probabilities differ")
@@ -121,10 +127,11 @@ def shapes_and_ranges(part: Part) -> None:
             checked(part, "locate", tree.locate(X), "iu", shape, (-1, len(tree.counts)))
             checked(part, "nearest's regions", regions, "iu", shape, (0, len(tree.counts)))
             checked(part, "nearest's distances", distances, "f", shape, (0, np.inf))
-    feature_importances(model)
-    if isinstance(model.committee.members[0].tree, HasRegions):
-        region_rules(model, 5).to_json()
-    explain_rows(model, new.take(slice(None, None, 10)))
+    explainer = explainer_of(model)
+    explainer.importances()
+    explainer.rules(5).to_json()
+    explainer.explain(new.take(slice(None, None, 10)))
+    measure_drift(model, [new])
 
 
 def determinism(part: Part) -> None:
@@ -151,8 +158,10 @@ def batch_independence(part: Part) -> None:
 
 def inputs_unchanged(part: Part) -> None:
     """A part changes no array that it is given, because other parts share them."""
-    (table, target, new), recipe, model = example(), recipe_with(part), fitted(part)
-    context, block = Context(np.random.default_rng(0)), model.encoder.encode_all(new)
+    (table, target, _), recipe = example(part), recipe_with(part)
+    model = fit_model(table, target, recipe)
+    _expect(np.array_equal(table.values, example(part)[0].values, True), "the cells were changed")
+    context, block = Context(np.random.default_rng(0)), model.encoder.encode_all(new_rows(model))
     data = training_data(recipe, model.encoder, Dataset.of(table, target), context)
     given: dict[str, Any] = {
         "data.X": data.X,
@@ -181,8 +190,12 @@ def inputs_unchanged(part: Part) -> None:
 def save_and_load(part: Part) -> None:
     """Options and fitted state are annotated attrs fields of arrays and plain values, so that a
     saved model gives the same answers."""
+    _reload(part)
+
+
+def _reload(part: Part, *others: Part) -> None:
     with known_by_name(part), tempfile.TemporaryDirectory() as folder:
-        save_model(model := fitted(part), Path(folder, "model"))
+        save_model(model := fitted(part, *others), Path(folder, "model"))
         field = difference(decided(model), decided(load_model(Path(folder, "model"))))
     _expect(not field, f"the loaded model gave other {field}")
 
@@ -192,26 +205,48 @@ def degenerate_data(part: Part) -> None:
     huge values all fit and decide."""
     for name, (rows, labels) in DEGENERATE.items():
         table = Table(np.array(rows, np.float64))
+        table = Table(np.vstack([table.values, table.values / 2 + 9]))
+        if isinstance(part, Encoder):
+            codes = np.unique(table.values[:, 0], return_inverse=True)[1]
+            table = with_column(table, part, codes)
         try:
-            model = fit_model(table, Target.from_labels(np.array(labels)), recipe_with(part))
-            model.decide(Table(np.vstack([table.values, table.values / 2 + 9])))
+            known, target = table.take(slice(len(rows))), Target.from_labels(np.array(labels))
+            model = fit_model(known, target, recipe_with(part))
+            model.decide(table.recoded(model.encoder.schema))
         except Exception as error:
             raise AssertionError(f"on {name}: {error}") from error
 
 
 def works_with_other_parts(part: Part) -> None:
-    """A part works with every installed part of the other kinds."""
-    for entry in registry().entries:
-        if entry.part.kind == part.kind:
+    """A part fits, decides, saves and loads with every installed part of the other kinds."""
+    for other in (entry.part for entry in registry().entries):
+        kinds = {part.kind, other.kind}  # a splitter never sees what an encoder made
+        if len(kinds) == 1 or kinds == {"splitter", "encoder"} or not _works_alone(other):
             continue
         try:
-            decided(fitted(other := entry.part()))
-        except Exception:
-            continue  # it is broken by itself, which is not this part's fault
-        try:
-            decided(fitted(part, other))
+            _reload(part, other())
         except Exception as error:
             raise AssertionError(f"with the {other.kind} {other.name!r}: {error}") from error
+
+
+@functools.cache
+def _works_alone(part: Any) -> bool:
+    """If not, that is no fault of a part beside it."""
+    with contextlib.suppress(Exception):
+        _reload(part())
+        return True
+    return False
+
+
+def no_label_leaks(encoder: Any) -> None:
+    """What a cover learns from says no more of a row's own label than the column does: with random
+    labels, no output goes with them."""
+    rng, recipe = np.random.default_rng(0), recipe_with()
+    table = with_column(Table(rng.normal(size=(3000, 1))), encoder, np.arange(3000) % 500)
+    rows = Dataset.of(table, Target.from_labels(rng.integers(0, 2, 3000)))
+    data = training_data(recipe, encoder_for(recipe, rows), rows, Context(rng))
+    likeness = np.abs((data.y - data.y.mean()) @ data.X) / (data.X.std(axis=0) * 1500 + 1e-6)
+    _expect(likeness.max() < 0.15, f"an output has a correlation of {likeness.max():.2f} with them")
 
 
 def learns_separable_data(cover: Part) -> None:
@@ -251,14 +286,9 @@ def regions_agree_with_look_up(cover: Part) -> None:
     precedence is None. nearest gives a distance of zero just where its region's shape holds the
     row."""
     tree, X = _tree_and_rows(cover)
-    if not isinstance(tree, HasRegions):
-        return
-    holds = _holds(tree, X) & (tree.labels()[:, None] >= 0)
-    if isinstance(tree, HasRepresentatives):
-        shown = holds[tree.representatives(X), np.arange(len(X))]
-        _expect(shown.all(), "a row's representative does not hold it")
     if not isinstance(tree, CoverTree):
         return
+    holds = _holds(tree, X) & (tree.labels()[:, None] >= 0)
     ranks, (nearest, distances) = tree.precedence(), tree.nearest(X)
     for row, (region, shape) in enumerate(zip(tree.locate(X), tree.shapes(nearest), strict=True)):
         holders = np.flatnonzero(holds[:, row])

@@ -14,7 +14,7 @@ import pandas as pd
 from business import TABLES, as_peer_wants, fitted_peer, split_table
 from common import geometric_mean, ours, publish
 
-from covering_core.explaining.reasons import credits, reasons
+from covering_core.explaining import explainer_of
 from covering_core.explaining.shapley import survey
 
 sys.path.append(str(Path(__file__).parents[1] / "explaining"))
@@ -27,7 +27,7 @@ TIMED = ["adult", "credit_default_taiwan", "dry_bean", "electricity", "hmeq", "t
 def both_shares(clf, rows):
     """Those of ``explain``, and those behind ``predict --why``."""
     model, table = clf.model_, clf._table(rows)
-    quick = credits(model, table, model.decide(table), survey(model).quick).shares[:, :-1]
+    quick = explainer_of(model)._credits(table, model.decide(table), survey(model).quick)[1][:, :-1]
     return [
         pd.DataFrame(each).reindex(columns=rows.columns, fill_value=0).to_numpy()
         for each in (
@@ -120,7 +120,7 @@ def speed(folder, kept):
         clf.explain(test[:1])  # loads the kernels
         clf.fit(table.train, table.known)
         started = time.process_time()
-        reasons(clf.model_, typed := clf._table(test), clf.model_.decide(typed), 1)
+        explainer_of(clf.model_).reasons(typed := clf._table(test), clf.model_.decide(typed), 1)
         between = time.process_time()
         pool = Pool(as_peer_wants("CatBoost", test), cat_features=peer.get_cat_feature_indices())
         peer.get_feature_importance(pool, type="ShapValues", thread_count=1)

@@ -8,7 +8,6 @@ from common import PAPER_TRAINING_ROWS, ours, publish, read
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 
 from covering_core import depths_of
-from covering_core.explaining.regions import conflicts
 
 # Table 2: recall, rejection rate, and accuracy of HSC, of LBBR and of both.
 LBBR_PAPER = {
@@ -117,7 +116,7 @@ def consistency(folder):
         for X, y in sets:
             model = ours(cover).fit(X, y)
             tree = model.model_.committee.members[0].tree
-            wrong += (model.predict(X) != y).sum() - conflicts(tree)
+            wrong += (model.predict(X) != y).sum() - tree.conflicts()
             per_row.append(len(tree.counts) / len(y))
         rows.append([f"`{cover}`", len(sets), wrong, f"{max(per_row):.2f}"])
     publish(

@@ -103,7 +103,7 @@ def test_compare_gives_a_failing_part_a_row(covering, install):
     assert "FAILED" in covering("plugins", "check", "greedy-balls", env=env, status=1).stdout
 
 
-@pytest.mark.parametrize("kind", ["cover", "splitter", "rejection"])
+@pytest.mark.parametrize("kind", ["cover", "splitter", "rejection", "encoder"])
 def test_a_generated_package_passes_its_own_test(covering, tmp_path, kind):
     covering("plugins", "new", "my-part", "--kind", kind)
     done = subprocess.run(

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from references import exact_shapley
 
 from covering_core import CoveringClassifier, OptionError, load
-from covering_core.explaining.reasons import credits
+from covering_core.explaining import explainer_of
 from covering_core.explaining.shapley import survey
 
 PARTS = [("spheres",), ("sphere-forest",), ("rhc", "bagging:members=8,columns=1", "lbbr")]
@@ -67,7 +67,7 @@ def test_shares_are_near_exact_shapley_values(cover):
     codes, model, table = clf.predict_proba(rows).argmax(axis=1), clf.model_, clf._table(rows)
     exact = [exact_shapley(clf, row, codes[at], frame[:150]) for at, row in rows.iterrows()]
     full = [[each.mattered[name] for name in frame] for each in clf.explain(rows)]
-    quick = credits(model, table, model.decide(table), survey(model).quick).shares[:, :-1]
+    quick = explainer_of(model)._credits(table, model.decide(table), survey(model).quick)[1][:, :-1]
     assert np.corrcoef(np.ravel(exact), [np.ravel(full), quick.ravel()])[0].min() > 0.95
 
 

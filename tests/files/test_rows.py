@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 from covering_core import InputError
 from covering_core.files import lines
 from covering_core.files.labelled import Roles, read_labelled
-from covering_core.files.matching import Expected
 from covering_core.files.opening import open_source
 from covering_core.files.paths import files_in
-from covering_core.files.predicting import read_batches
+from covering_core.files.predicting import Expected, read_batches
 from covering_core.files.source import ReadOptions
 
 FIRMS = "firm,a,b,y\nShell,1,2,p\nBP,3,4,q\n"

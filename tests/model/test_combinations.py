@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from covering_core import CoveringClassifier, load
-from covering_core.explaining.regions import conflicts
 
 COVERS = ["hsc", "rhc", "sphere-forest", "spheres"]
 SPLITTERS = [None, "hsc-ensemble", "bagging:members=5"]
@@ -92,7 +91,7 @@ def test_a_far_row_is_uncovered_and_takes_the_near_side(cover):
 def test_identical_rows_take_their_majority(cover):
     clf = CoveringClassifier(cover, random_state=0).fit([[1], [1], [1]], ["b", "a", "b"])
     assert clf.predict([[1]]).tolist() == ["b"]
-    assert conflicts(clf.model_.committee.members[0].tree) == 1
+    assert clf.model_.committee.members[0].tree.conflicts() == 1
 
 
 @pytest.mark.parametrize("cover", ["hsc", "rhc"])

@@ -63,7 +63,7 @@ def test_no_background_row_or_ball_is_a_person(cover, n_people, n_visits, tmp_pa
         assert not named_in(saved(cover, tmp_path / "m", table, y, groups=who))
     model, arrays = load(tmp_path / "m").model_, container.read(tmp_path / "m")[1]
     people = table[["age", "income", "zip"]].drop_duplicates().to_numpy(float)
-    background = arrays["model.digest.background"][:, -4:-1]
+    background = arrays["model.surrogate.background"][:, -4:-1]
     assert cdist(background, people, "hamming").min() > 0.5
 
     novelty = model.committee.members[0].tree.strangeness
@@ -77,7 +77,7 @@ def test_no_background_row_or_ball_is_a_person(cover, n_people, n_visits, tmp_pa
 def test_no_background_row_equals_a_rare_row_of_few_possible_ones(cover, tmp_path):
     X = 1.0 * (np.random.default_rng(0).random((1500, 12)) < 0.2)
     saved(cover, tmp_path / "m", X, X[:, 0] > X[:, 1])
-    background = container.read(tmp_path / "m")[1]["model.digest.background"]
+    background = container.read(tmp_path / "m")[1]["model.surrogate.background"]
     holders = (cdist(background, X) == 0).sum(axis=1)
     assert len(background) > 100
     assert not np.isin(holders, (1, 2)).any()
@@ -86,7 +86,7 @@ def test_no_background_row_equals_a_rare_row_of_few_possible_ones(cover, tmp_pat
 def test_the_order_of_background_rows_tells_no_label(cover, tmp_path):
     X = np.random.default_rng(0).normal(size=(2000, 5))
     saved(cover, tmp_path / "m", X, X[:, 0] > 0)
-    cells = container.read(tmp_path / "m")[1]["model.digest.background"][:, 0]
+    cells = container.read(tmp_path / "m")[1]["model.surrogate.background"][:, 0]
     assert abs(np.corrcoef(cells, np.arange(len(cells)))[0, 1]) < 0.25
 
 

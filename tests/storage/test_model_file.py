@@ -119,15 +119,15 @@ def test_an_inconsistent_file_with_a_right_checksum_is_refused_or_harmless(path,
 @pytest.mark.parametrize(
     "harm",
     [
-        lambda digest: digest["rules"][0][0].update(feature=99),
-        lambda digest: digest["rules"][0][0].update(values=[99]),
-        lambda digest: digest["rules"].pop(),
-        lambda digest: digest.update(background=digest["counts"]),
+        lambda surrogate: surrogate["rules"][0][0].update(feature=99),
+        lambda surrogate: surrogate["rules"][0][0].update(values=[99]),
+        lambda surrogate: surrogate["rules"].pop(),
+        lambda surrogate: surrogate.update(background=surrogate["counts"]),
     ],
 )
-def test_an_inconsistent_digest_is_refused(path, harm):
-    content, arrays, _ = container.read(KEPT.with_name("format_2") / "views.covering")
-    harm(content["digest"])
+def test_an_inconsistent_surrogate_is_refused(path, harm):
+    content, arrays, _ = container.read(KEPT.with_name("format_3") / "boosted.covering")
+    harm(content["surrogate"])
     container.write(path, content, arrays)
     with pytest.raises(ModelFileError, match="inconsistent"):
         load(path)

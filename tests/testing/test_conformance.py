@@ -9,10 +9,15 @@ from ellipsoids import KMeansEllipsoids
 from covering_core import (
     Ball,
     CoveringClassifier,
+    Encoder,
+    Encoding,
+    Floats,
     Nearest,
+    Output,
     PluginError,
     RejectionStrategy,
     Splitter,
+    State,
     View,
     load,
     register,
@@ -57,6 +62,56 @@ def cover_with(before=lambda data, context: context, recount=lambda counts: coun
     return Broken()
 
 
+@attrs.frozen(eq=False)
+class Means(Encoding):
+    means: Floats
+
+    def outputs(self, names):
+        return [Output("mean")]
+
+    def encode(self, cells):
+        return self.means[cells, None]
+
+
+@attrs.frozen
+class Leaky(Encoder):
+    name = "broken"
+    interface_version = 1
+    reads = "category"
+    supervised = True
+
+    def fit(self, column):
+        return Means(np.bincount(column.cells, column.design.y, len(column.names.categories) + 1))
+
+    def state_class(self):
+        return Means
+
+    def out_of_fold(self, column, encoding, folds):
+        return encoding.encode(column.cells)
+
+
+@attrs.frozen(eq=False)
+class Sizes(State):
+    sizes: Floats
+
+
+@attrs.frozen
+class SavedOnlyUnderSomeCovers(RejectionStrategy):
+    name = "broken"
+    interface_version = 1
+
+    def fit(self, data, members):
+        return Sizes(
+            members[0].tree.counts.support if hasattr(members[0].tree, "locate") else np.ones(1)
+        )
+
+    def state_class(self):
+        return Sizes
+
+    def weigh(self, rows, state):
+        return rows.nearest_vote()
+
+
 def rejection_with(weigh):
     members = {
         "name": "broken",
@@ -80,6 +135,8 @@ def shifted(counts):
 
 
 BROKEN = [
+    ("no_label_leaks", Leaky()),
+    ("works_with_other_parts", SavedOnlyUnderSomeCovers()),
     ("learns_separable_data", cover_with(recount=shifted)),
     ("learns_separable_data", cover_with(locate=lambda self, X: np.full(len(X), -1))),
     ("counts_agree_with_training_rows", cover_with(recount=shifted)),
@@ -140,7 +197,9 @@ def test_a_tree_may_choose_its_winner_by_the_row_and_measure_distance_its_own_wa
 
 
 def test_every_check_has_a_broken_part():
-    assert {name for name, _ in BROKEN} == {check.name for check in checks_for(GreedyBalls)}
+    assert {name for name, _ in BROKEN} == {
+        check.name for part in PARTS for check in checks_for(part)
+    }
 
 
 @pytest.mark.parametrize(

@@ -38,10 +38,10 @@ class BoxIndex(NamedTuple):
     def of(cls, low: Floats, high: Floats) -> "BoxIndex":
         unit = square_safe_unit(max(-low.min(), high.max()))
         low, high, numbers = low * unit, high * unit, np.arange(len(low), dtype=np.int32)
-        room = 2 * len(low)  # untouched pages cost nothing
-        bounds = np.empty((room, low.shape[1])), np.empty((room, low.shape[1]))
-        nodes = Nodes(*bounds, *np.zeros((3, room), np.int32))
-        _build(low, high, numbers, nodes, np.zeros(room, np.int32))
+        capacity = 2 * len(low)  # untouched pages cost nothing
+        bounds = np.empty((capacity, low.shape[1])), np.empty((capacity, low.shape[1]))
+        nodes = Nodes(*bounds, *np.zeros((3, capacity), np.int32))
+        _build(low, high, numbers, nodes, np.zeros(capacity, np.int32))
         return cls(low, high, numbers, nodes, unit)
 
     def nearest(self, X: Floats) -> tuple[Array, Floats]:

@@ -8,10 +8,10 @@ import numpy as np
 
 from covering_core import Array, Floats, Ints, depths_of
 from covering_hsc import grid as kernels
-from covering_hsc.grid import Cells, Grid, empty_slots
+from covering_hsc.grid import CellTable, Grid, empty_slots
 
 
-class Layout(NamedTuple):
+class FrameLayout(NamedTuple):
     """Where each cell lies."""
 
     level: Ints
@@ -38,13 +38,13 @@ class Geometry:
         return Grid.of(self.divisions)
 
     @cached_property
-    def cells(self) -> Cells:
-        cells = Cells(self.parent, self.keys, empty_slots(len(self.parent)))
+    def cells(self) -> CellTable:
+        cells = CellTable(self.parent, self.keys, empty_slots(len(self.parent)))
         kernels.index_cells(cells)
         return cells
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> FrameLayout:
         level = ((depths_of(self.parent) - 2) % self.grid.levels + 1).astype(np.int32)
         inner = np.zeros(len(level), bool)
         inner[self.parent[1:]] = True
@@ -57,7 +57,7 @@ class Geometry:
             frame[1:] = np.searchsorted(tops, top[1:])
         frame_below = np.where(inner, frame, -1).astype(np.int32)
         frame_below[tops] = np.arange(len(tops))
-        return Layout(level, frame, frame_below, tops)
+        return FrameLayout(level, frame, frame_below, tops)
 
     def extents(self, cells: Array) -> tuple[Floats, Floats]:
         """Each cell's first step on every axis of its frame, and its size in steps."""

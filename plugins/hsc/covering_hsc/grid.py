@@ -37,7 +37,7 @@ class Grid(NamedTuple):
         return -(-n_columns // self.digits_per_word)
 
 
-class Cells(NamedTuple):
+class CellTable(NamedTuple):
     """Cells, with an open-addressing hash table over their parents and keys."""
 
     parent: Ints
@@ -96,7 +96,7 @@ def _hash(parent: int, key: Array) -> np.int64:
 
 
 @kernel(inline=True)
-def _slot(cells: Cells, parent: int, key: Array) -> int:
+def _slot(cells: CellTable, parent: int, key: Array) -> int:
     """The slot that holds this child, or the empty one where it belongs."""
     mask = len(cells.slots) - 1
     slot = _hash(parent, key) & mask
@@ -119,7 +119,7 @@ def quantise_all(values: Floats, low: Floats, high: Floats, steps: float, out: F
 
 
 @kernel()
-def index_cells(cells: Cells) -> None:
+def index_cells(cells: CellTable) -> None:
     """Fill the hash table."""
     for cell in range(1, len(cells.parent)):
         cells.slots[_slot(cells, cells.parent[cell], cells.keys[cell])] = cell
@@ -178,7 +178,7 @@ def key_rows(
 
 @kernel()
 def divide(
-    y: Ints, rows: Ints, cell_of: Ints, keys: Array, cells: Cells, census: Ints, known: Ints
+    y: Ints, rows: Ints, cell_of: Ints, keys: Array, cells: CellTable, census: Ints, known: Ints
 ) -> int:
     """Step 2: move each row to a child of its cell, making only children that hold a row.
 
@@ -229,7 +229,7 @@ def locate(
     low: Floats,
     high: Floats,
     grid: Grid,
-    cells: Cells,
+    cells: CellTable,
     points: Floats,
     keys: Array,
     rows: Ints,
@@ -268,7 +268,7 @@ def probe(
     levels: Ints,
     frame_below: Ints,
     grid: Grid,
-    cells: Cells,
+    cells: CellTable,
     key: Array,
     found: Ints,
 ) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from covering_core import Array, ClassCounts, Context, Floats, Ints, TrainingData
 from covering_hsc import grid as kernels
-from covering_hsc.grid import Cells, Grid, empty_slots
+from covering_hsc.grid import CellTable, Grid, empty_slots
 from covering_hsc.tree import CellTree
 
 _SHARD_ROWS, _MOST_SHARDS = 50_000, 12
@@ -107,8 +107,8 @@ def _levels(
         keys = np.empty((len(rows), grid.words(X.shape[1])), np.int64)
         cut = frame_of, frames.low, frames.high, level, grid
         kernels.key_rows(X, rows, cell_of, *cut, np.empty(X.shape[1]), keys)
-        room = min(len(rows), n_parents * grid.divisions ** min(X.shape[1], 32))
-        parent, keys, census = _divide(y, rows, cell_of, keys, room)
+        capacity = min(len(rows), n_parents * grid.divisions ** min(X.shape[1], 32))
+        parent, keys, census = _divide(y, rows, cell_of, keys, capacity)
         frame_of, is_pure = frame_of[parent], census[:, 1] >= 0
 
         # A row that sets a frame's bound is needed anyway, so it can stand for its pure leaf too.
@@ -134,10 +134,14 @@ def _levels(
     return levels
 
 
-def _divide(y: Ints, rows: Ints, cell_of: Ints, keys: Array, room: int) -> tuple[Ints, Array, Ints]:
-    """Move the rows to their cells' children, at most ``room``: their parents, keys and census."""
-    cells = Cells(np.empty(room, np.int32), np.empty_like(keys[:room]), empty_slots(room))
-    census = np.empty((room, 3), np.int32)
+def _divide(
+    y: Ints, rows: Ints, cell_of: Ints, keys: Array, capacity: int
+) -> tuple[Ints, Array, Ints]:
+    """Move the rows to their cells' children, at most so many: their parents, keys and census."""
+    cells = CellTable(
+        np.empty(capacity, np.int32), np.empty_like(keys[:capacity]), empty_slots(capacity)
+    )
+    census = np.empty((capacity, 3), np.int32)
     count = kernels.divide(y, rows, cell_of, keys, cells, census, np.empty(256, np.int32))
     return cells.parent[:count].copy(), cells.keys[:count].copy(), census[:count]
 

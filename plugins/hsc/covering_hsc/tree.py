@@ -33,13 +33,13 @@ class CellTree(CoverTree):
     """Cells in order of depth. Cell 0 is the box of the training rows."""
 
     divisions: int
-    parent: Ints
-    keys: Array
+    parent: Ints  # (cells,)
+    keys: Array  # (cells, words)
     low: Floats
-    """The lower corner of each frame, in the order of the cells that they divide."""
-    high: Floats
+    """(frames, columns) Their lower corners, in the order of the cells that they divide."""
+    high: Floats  # (frames, columns)
     witnesses: Ints
-    """Training rows that suffice to grow this tree."""
+    """(witnesses,) Training rows that suffice to grow this tree."""
 
     @cached_property
     def geometry(self) -> Geometry:

@@ -26,16 +26,16 @@ _BLOCK_CELLS = 1 << 18
 class LocalAreas(State):
     """Input column ``i`` starts at encoded ``columns[i]``, and its bins at ``starts[i]``."""
 
-    columns: Ints
-    starts: Ints
-    low: Floats
+    columns: Ints  # (inputs,)
+    starts: Ints  # (inputs + 1,)
+    low: Floats  # (inputs,)
     width: Floats
-    """Of one bin; zero for a text column."""
+    """(inputs,) Of one bin; zero for a text column."""
     counts: Ints
-    """Bins by classes."""
+    """(bins, classes) The training rows."""
     training_bins: Ints
-    """Training rows by input columns. Only the union needs them, so the product keeps none."""
-    training_y: Ints
+    """(rows, inputs) Only the union needs them, so the product keeps none."""
+    training_y: Ints  # (rows,)
 
     @classmethod
     def of(cls, data: TrainingData, n_bins: int, *, keep_rows: bool) -> Self:

@@ -17,7 +17,7 @@ from covering_core import (
     square_safe_unit,
 )
 from covering_rhc import spawning
-from covering_rhc.spawning import Rows, Spheres
+from covering_rhc.spawning import Rows, SphereArrays
 from covering_rhc.tree import SphereTree, in_units
 
 MAX_PAPER_SPHERES = 50_000
@@ -38,7 +38,7 @@ class _Nursery:
     """The spheres so far, in arrays that double as they fill."""
 
     rows: Rows
-    spheres: Spheres
+    spheres: SphereArrays
     members: Array
     taken: Bools
     """For each entry of ``members``, whether a child of that sphere holds the row."""
@@ -54,7 +54,7 @@ class _Nursery:
         ends, seeds = np.array([len(X)], np.int64), np.zeros((1, 2), np.int32)
         return cls(
             Rows(X, y, np.zeros(len(X), np.int32), np.full(len(X), radius)),
-            Spheres(centre, np.array([radius]), label, parent, depth, ends, seeds),
+            SphereArrays(centre, np.array([radius]), label, parent, depth, ends, seeds),
             np.arange(len(X), dtype=np.int32),
             np.zeros(len(X), bool),
         )
@@ -65,8 +65,8 @@ class _Nursery:
         # Rows are numbered in class order, so one sort groups them by owner and class.
         keys = np.sort(owners.astype(np.int64) << 32 | waiting)
         waiting, owners = keys.astype(np.int32), (keys >> 32).astype(np.int32)
-        if (room := self.count + len(waiting)) > len(self.spheres.radii):
-            self.spheres = Spheres(*(_enlarged(each, 2 * room) for each in self.spheres))
+        if (capacity := self.count + len(waiting)) > len(self.spheres.radii):
+            self.spheres = SphereArrays(*(_enlarged(each, 2 * capacity) for each in self.spheres))
         child, squared = self.count, options.distance == "squared"
         self.count = spawning.propose(X, y, waiting, owners, self.spheres, child, squared, scratch)
         bounded = options.growth == "bounded"
@@ -139,9 +139,9 @@ def grow(data: TrainingData, options: Options, context: Context) -> SphereTree:
     kept, parent = np.ones(nursery.count, bool), nursery.spheres.parent[: nursery.count].copy()
     if options.reduce:
         kept, parent = _reduce(nursery)
-    centres, radii, labels = Spheres._make(each[: nursery.count][kept] for each in nursery.spheres)[
-        :3
-    ]
+    centres, radii, labels = SphereArrays._make(
+        each[: nursery.count][kept] for each in nursery.spheres
+    )[:3]
     counts = ClassCounts.tally(nursery.rows.winner[group], data.y, nursery.count, data.n_classes)
     tree = SphereTree(counts, unit, centres, radii, labels, parent)
     if options.reduce:

@@ -13,7 +13,7 @@ _SAME_CENTRE = 1e-12
 """A child this near its parent's centre, for the parent's radius, is taken to be on it."""
 
 
-class Spheres(NamedTuple):
+class SphereArrays(NamedTuple):
     """Spheres in order of birth. Sphere ``s`` holds ``members[ends[s - 1]:ends[s]]``."""
 
     centres: Floats
@@ -37,7 +37,13 @@ class Rows(NamedTuple):
 
 @kernel(inline=True)
 def _place(
-    X: Floats, waiting: Ints, first: int, last: int, spheres: Spheres, child: int, squared: bool
+    X: Floats,
+    waiting: Ints,
+    first: int,
+    last: int,
+    spheres: SphereArrays,
+    child: int,
+    squared: bool,
 ) -> int:
     """Section 2.4: centre a child on its creation set. Returns how many of those it holds.
 
@@ -51,12 +57,12 @@ def _place(
             centres[child, column] += X[waiting[at], column]
     for column in range(X.shape[1]):
         centres[child, column] /= last - first
-    apart, room = squared_distance(centres, child, centres, parent), spheres.radii[parent]
-    radius = room - apart if squared else (np.sqrt(room) - np.sqrt(apart)) ** 2
-    spheres.radii[child] = max(min(radius, room * (1 - _SAME_CENTRE) - _LEAST), 0.0)
+    apart, outer = squared_distance(centres, child, centres, parent), spheres.radii[parent]
+    radius = outer - apart if squared else (np.sqrt(outer) - np.sqrt(apart)) ** 2
+    spheres.radii[child] = max(min(radius, outer * (1 - _SAME_CENTRE) - _LEAST), 0.0)
     spheres.seeds[child, 0], spheres.seeds[child, 1] = first, last
     held = 0
-    if apart > room * _SAME_CENTRE:
+    if apart > outer * _SAME_CENTRE:
         for at in range(first, last):
             held += squared_distance(X, waiting[at], centres, child) <= spheres.radii[child]
     return held
@@ -84,7 +90,7 @@ def propose(
     y: Ints,
     waiting: Ints,
     owners: Ints,
-    spheres: Spheres,
+    spheres: SphereArrays,
     child: int,
     squared: bool,
     distances: Floats,
@@ -150,7 +156,7 @@ def _bounded_radius(distances: Floats, size: int, radius: float, most: int) -> f
 def enrol(
     rows: Rows,
     waiting: Ints,
-    spheres: Spheres,
+    spheres: SphereArrays,
     child: int,
     n_spheres: int,
     bounded: bool,

@@ -37,11 +37,11 @@ class SphereTree(CoverTree):
     """Spheres in order of birth, in encoded units times ``unit``, a power of two."""
 
     unit: float
-    centres: Floats
+    centres: Floats  # (spheres, columns)
     radii: Floats
-    """Squared, whichever distance grew them."""
-    label: Ints
-    parent: Ints
+    """(spheres,) Squared, whichever distance grew them."""
+    label: Ints  # (spheres,)
+    parent: Ints  # (spheres,)
 
     @cached_property
     def _walk(self) -> search.Walk:

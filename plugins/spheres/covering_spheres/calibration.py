@@ -27,7 +27,7 @@ class Calibration:
     """Temperature scaling with a bias for each class. A slope of zero gives the prior."""
 
     slope: float
-    factors: Floats
+    factors: Floats  # (classes,)
 
     def apply(self, probabilities: Floats) -> Floats:
         return _normalised((probabilities + _LEAST_PROBABILITY) ** self.slope * self.factors)

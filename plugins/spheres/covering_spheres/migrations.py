@@ -28,7 +28,12 @@ def from_forest_1(fields: Fields) -> Fields:
 
 def from_forest_2(fields: Fields) -> Fields:
     """This and the next give a voter the constants that it was fitted under."""
-    _complete_index(fields["neighbours"])
+    index, weight, novelty = map(
+        fields.pop, ("neighbours", "neighbour_weight", "neighbour_novelty")
+    )
+    _complete_index(index)
+    novelty = novelty or {"envelope": None, "threshold": 1.0}
+    fields["remembered"] = index and {"index": index, "weight": weight, **novelty}
     _complete_novelty(fields["strangeness"])
     return fields | {"calibration": None}
 

@@ -58,7 +58,7 @@ class _Packed(NamedTuple):
     """Of any group."""
 
 
-class _Room(NamedTuple):
+class _Workspace(NamedTuple):
     """What a search works in, for each row of a tile."""
 
     to_centres: Array
@@ -71,9 +71,9 @@ class _Room(NamedTuple):
 class NeighbourIndex:
     """Labelled points. Group ``g`` is ``rows[starts[g]:starts[g + 1]]``."""
 
-    rows: Array
-    labels: Ints
-    starts: Ints
+    rows: Array  # (points, columns)
+    labels: Ints  # (points,)
+    starts: Ints  # (groups + 1,)
     groups_searched: int = tuning.GROUPS_SEARCHED
 
     @classmethod
@@ -105,13 +105,13 @@ class NeighbourIndex:
         squares, found = np.empty(len(Z)), np.empty(len(Z), np.int32)
         index = self._packed
         most_listed = self.groups_searched * index.most_blocks + 2 * LANES
-        room = _Room(
+        work = _Workspace(
             np.empty((_TILE_ROWS, len(index.centre_blocks) * LANES), np.float32),
             np.empty((_TILE_ROWS, min(self.groups_searched, len(self.starts) - 1)), np.int32),
             np.empty((_TILE_ROWS, most_listed), np.int32),
             np.empty(_TILE_ROWS, np.int32),
         )
-        _search(Z, index, skipped, room, squares, found)
+        _search(Z, index, skipped, work, squares, found)
         labels = self.labels.take(found, mode="clip")
         return Neighbours(distances=np.sqrt(squares), labels=labels, rows=found)
 
@@ -220,52 +220,52 @@ def _assign(Z: Array, centre_blocks: Array, groups: Ints) -> None:
 
 
 @kernel(inline=True)
-def _choose_groups(Z: Array, index: _Packed, room: _Room) -> None:
+def _choose_groups(Z: Array, index: _Packed, work: _Workspace) -> None:
     """For each row of a tile, the nearest groups in order."""
-    to_centres, width = room.to_centres, room.to_centres.shape[1]
+    to_centres, width = work.to_centres, work.to_centres.shape[1]
     for row in range(len(Z)):
         for block in range(len(index.centre_blocks)):
             distances = _squared_distances(Z, row, index.centre_blocks, block)
             store(to_centres, row * width + block * LANES, distances)
-    for rank in range(room.groups.shape[1]):
+    for rank in range(work.groups.shape[1]):
         for row in range(len(Z)):
             least, starts = broadcast(np.inf), broadcast(0)
             for at in range(0, width, LANES):
                 least, starts = _lower(least, starts, load(to_centres, row * width + at), at)
             group = np.uint64(min(_first_least(least, starts)[1], len(index.block_starts) - 2))
-            room.groups[row, rank], to_centres[row, group] = group, np.inf
+            work.groups[row, rank], to_centres[row, group] = group, np.inf
 
 
 @kernel(inline=True)
-def _list_blocks(row: int, index: _Packed, room: _Room) -> None:
+def _list_blocks(row: int, index: _Packed, work: _Workspace) -> None:
     """The blocks of a row's groups, as one list: a loop for each group would be mispredicted.
 
     It runs backwards, since saved models give a tie to the last block. Its end repeats one.
     """
-    blocks, count = room.blocks[row], 0
-    for rank in range(room.groups.shape[1] - 1, -1, -1):
-        group = np.uint64(room.groups[row, rank])
+    blocks, count = work.blocks[row], 0
+    for rank in range(work.groups.shape[1] - 1, -1, -1):
+        group = np.uint64(work.groups[row, rank])
         first, end = index.block_starts[group], index.block_starts[group + np.uint64(1)]
         for start in range(0, end - first + QUAD, LANES):
             for at in range(LANES):
                 blocks[np.uint64(count + start + at)] = max(end - 1 - start - at, first)
         count += end - first
-    room.n_blocks[row] = count
+    work.n_blocks[row] = count
 
 
 @kernel()
 def _search(
-    Z: Array, index: _Packed, skipped: Ints, room: _Room, squares: Floats, found: Ints
+    Z: Array, index: _Packed, skipped: Ints, work: _Workspace, squares: Floats, found: Ints
 ) -> None:
     """Write each row's least squared distance to ``squares``, and that neighbour to ``found``."""
     for first in range(0, len(Z), _TILE_ROWS):
         tile = Z[first : first + _TILE_ROWS]
-        _choose_groups(tile, index, room)
+        _choose_groups(tile, index, work)
         for row in range(len(tile)):
-            _list_blocks(row, index, room)
+            _list_blocks(row, index, work)
         for row in range(len(tile)):
-            least, starts, blocks = broadcast(np.inf), broadcast(0), room.blocks[row]
-            for start in range(0, room.n_blocks[row], QUAD):
+            least, starts, blocks = broadcast(np.inf), broadcast(0), work.blocks[row]
+            for start in range(0, work.n_blocks[row], QUAD):
                 four = _four_distances(tile[row], index.row_blocks, blocks[start:])
                 for at in range(QUAD):
                     distances = four[at]

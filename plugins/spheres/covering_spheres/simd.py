@@ -37,7 +37,7 @@ def vectors_for(n_values: Any, width: int = LANES) -> Any:
 
 
 def aligned_empty(*shape: int) -> Array:
-    """Float32 room that starts on a cache line, which is one vector long."""
+    """Float32 workspace that starts on a cache line, which is one vector long."""
     size = math.prod(shape)
     padded = np.empty(size + LANES, np.float32)
     start = -padded.__array_interface__["data"][0] // padded.itemsize % LANES

@@ -13,11 +13,11 @@ CONVERT_BLOCK_CELLS = 1 << 20
 
 # Very rare classes
 
-LEAST_CLASS_SHARE, MOST_LIFTED_ROWS = 1e-3, 1000
-"""A rarer class is lifted to this share, or this many rows, or no sample would ever hold it."""
-LIFTED_FIRST_ROUNDS = 24
+LEAST_CLASS_SHARE, MOST_OVERSAMPLED_ROWS = 1e-3, 1000
+"""A rarer class is oversampled to this share, or this many rows, or no sample would hold it."""
+OVERSAMPLED_FIRST_ROUNDS = 24
 """The boosted trees that split for such classes alone: enough to make a far one likely."""
-LIFTED_BAG_SHARE = 0.25
+OVERSAMPLED_BAG_SHARE = 0.25
 """Such classes' share of a bagged tree's rows. A node sees few rows, and must part them early."""
 
 # The neighbour index
@@ -205,7 +205,7 @@ BOOSTERS, BOOSTER_FOLDS, ALL_FOLDS_ROWS = 4, 6, 3000
 """Boosters that each hold out another fold, and are averaged. A small table gets one a fold."""
 MOST_VOTES = 8000
 """For a strategy that learns from held-out votes, folds are held out until there are so many."""
-LIFTED_FOLDS = 3
+OVERSAMPLED_FOLDS = 3
 """For two boosters beside a very rare class, so that most of its few rows are held out once."""
 LARGE_TABLE_ROWS, MAX_HELD_OUT_ROWS = 200_000, 40_000
 """From here two boosters share the rows out, which costs little accuracy and halves the work.
@@ -223,8 +223,8 @@ CHECK_ROUNDS = 8
 """Rounds between looks at the held-out loss. The boosters wait for each other there."""
 PATIENCE_ROUNDS = 24
 """The least rounds without a better loss before stopping."""
-LIFTED_ROUNDS = 96
-"""The least rounds where a class was lifted, since the held-out loss may not show its progress."""
+OVERSAMPLED_ROUNDS = 96
+"""The least rounds beside an oversampled class, whose progress the held-out loss may not show."""
 LEAST_PROGRESS = 2e-6
 """The share of the loss that a round must save to count as better."""
 OVERRUN = 1.4

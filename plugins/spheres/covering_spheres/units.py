@@ -17,8 +17,8 @@ _LEAST_SCALE = 1e-300
 class Units:
     """Each column from its median, in spans of its bulk, whatever scaling the model has."""
 
-    offset: Floats
-    scale: Floats
+    offset: Floats  # (columns,)
+    scale: Floats  # (columns,)
 
     @classmethod
     def of(cls, X: Floats) -> Self:

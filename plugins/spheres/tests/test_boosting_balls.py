@@ -9,7 +9,7 @@ from covering_spheres.boosting.ball_search import BALL_DRAW, Balls, propose_ball
 from covering_spheres.boosting.binning import Bins
 from covering_spheres.boosting.booster import _record
 from covering_spheres.boosting.histogram import SPLIT
-from covering_spheres.boosting.sampling import FIXED_POINT, HESSIAN, SKETCH_ROWS, Candidates
+from covering_spheres.boosting.sampling import FIXED_POINT, HESSIAN, SKETCH_ROWS, SplitSample
 from covering_spheres.boosting.trees import MAX_TERMS, Trees
 
 N_BINS = 16
@@ -20,7 +20,7 @@ def proposed(rng, n_rows, n_terms, focus, setback, faintest):
     features = rng.normal(size=(2 * MAX_TERMS, 64 + n_rows)).astype(np.float32)
     sketch = rng.normal(size=(SKETCH_ROWS, n_rows)).astype(np.float32)
     sketch[HESSIAN] = rng.uniform(0.05, 0.25, n_rows)
-    balls = Balls.room(n_rows, N_BINS)
+    balls = Balls.empty(n_rows, N_BINS)
     balls.features[0] = range(MAX_TERMS)
     spare_rows = n_rows - balls.lines.shape[1]
     draws = np.array([(n_terms, 1, 0.5, spare_rows, focus, setback, faintest)], BALL_DRAW)
@@ -60,7 +60,7 @@ def test_recorded_limits_part_the_rows_as_their_coarse_bins_did(seed, last_left,
     bins = Bins.of(raw, np.zeros(512, np.int32), Context(rng))
     multiplier = FIXED_POINT // 16 + extra
     shift = rng.integers(FIXED_POINT // multiplier)
-    candidates = Candidates(
+    candidates = SplitSample(
         np.int32([~0, 0]),
         np.uint16([0, shift]),
         np.uint16([FIXED_POINT, multiplier]),

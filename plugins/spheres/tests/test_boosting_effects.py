@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 from covering_core import Context, Role
 from covering_spheres import tuning
 from covering_spheres.boosting.binning import Bins
-from covering_spheres.boosting.effects import Grid, _evidence, choose_effects, refit_effect
+from covering_spheres.boosting.effects import EffectGrid, _evidence, choose_effects, refit_effect
 from covering_spheres.simd import WIDE
 
 seeds = st.integers(0, 10**6)
 
 
 def axis(feature, size):
-    return Grid.of(np.full(size - 1, feature), np.arange(size - 1), np.ones(size - 1))
+    return EffectGrid.of(np.full(size - 1, feature), np.arange(size - 1), np.ones(size - 1))
 
 
 @given(seeds, st.integers(1, 90), st.integers(1, 90))

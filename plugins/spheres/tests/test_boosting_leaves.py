@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 
 from covering_spheres import tuning
 from covering_spheres.boosting.ensemble import softmax
-from covering_spheres.boosting.leaves import LeafRoom, fit_leaves
+from covering_spheres.boosting.leaves import LeafWorkspace, fit_leaves
 from covering_spheres.boosting.loss import FINAL, HONEST, held_out_loss
 from covering_spheres.boosting.trees import DEPTH, Trees
 
@@ -21,7 +21,7 @@ def add_tree(rng, fit, depth, rate):
     features = rng.normal(size=(2 * DEPTH, 64 + n_rows)).astype(np.float32)
     trees = Trees.empty(2, outputs)
     trees.features[1, :, 0], trees.limits[1, :depth] = range(DEPTH), rng.normal(size=depth)
-    fit_leaves(features, 64, trees, 1, depth, rate, fit, LeafRoom.of(n_rows, outputs))
+    fit_leaves(features, 64, trees, 1, depth, rate, fit, LeafWorkspace.of(n_rows, outputs))
     return trees.values[1], 2 ** np.arange(DEPTH) @ (features[:DEPTH, 64:] > trees.limits[1:].T)
 
 

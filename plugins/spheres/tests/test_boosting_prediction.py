@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covering_spheres.boosting.effects import Grid
-from covering_spheres.boosting.ensemble import Ensemble, Table
-from covering_spheres.boosting.features import Recipe, load_features
+from covering_spheres.boosting.effects import EffectGrid
+from covering_spheres.boosting.ensemble import EffectTable, Ensemble
+from covering_spheres.boosting.features import FeatureMap, load_features
 from covering_spheres.boosting.loss import n_outputs
 from covering_spheres.boosting.trees import DEPTH, MAX_TERMS, SAME_BALL, Trees
 from covering_spheres.units import FARTHEST
@@ -16,14 +16,18 @@ from covering_spheres.units import FARTHEST
 seeds = st.integers(0, 10**6)
 
 
-def plain_features(recipe, X):
+def plain_features(feature_map, X):
     """Raw values and scores, by row and feature."""
     with np.errstate(over="ignore"):
-        raw = (X[:, recipe.columns] - recipe.offsets) * recipe.factors
+        raw = (X[:, feature_map.columns] - feature_map.offsets) * feature_map.factors
     raw = raw.clip(-FARTHEST, FARTHEST).astype(np.float32)
-    scores = raw.astype(float) * recipe.score_factors
-    is_missing = (recipe.gap_features >= 0) & (X[:, recipe.columns[recipe.gap_features]] == 1)
-    return np.where(is_missing, -np.inf, raw), scores / np.hypot(1, scores / recipe.score_limits)
+    scores = raw.astype(float) * feature_map.score_factors
+    is_missing = (feature_map.gap_features >= 0) & (
+        X[:, feature_map.columns[feature_map.gap_features]] == 1
+    )
+    return np.where(is_missing, -np.inf, raw), scores / np.hypot(
+        1, scores / feature_map.score_limits
+    )
 
 
 def plain_scores(model, X):
@@ -50,13 +54,13 @@ def plain_scores(model, X):
 
 
 def random_table(rng, n_rows, width):
-    """Rows whose last column says where the one before is missing, and a recipe for them."""
+    """Rows whose last column says where the one before is missing, and a feature_map for them."""
     X = np.c_[rng.normal(size=(n_rows, width - 1)), rng.random(n_rows) < 0.3]
     X[:, 0] *= rng.choice([1, 1e20, 1e307], n_rows, p=[0.9, 0.05, 0.05])
     gaps = np.int32([-1] * (width - 2) + [width - 1, -1])
     factors = rng.uniform(0.5, 2, (2, width))
     columns = np.arange(width, dtype=np.int32)
-    return X, Recipe(
+    return X, FeatureMap(
         columns,
         gaps,
         rng.normal(size=width),
@@ -82,11 +86,11 @@ def random_trees(rng, n_trees, outputs, width):
 @given(seeds, st.integers(1, 200))
 def test_loaded_features_match_plain_ones(seed, n_rows):
     rng = np.random.default_rng(seed)
-    X, recipe = random_table(rng, n_rows, 5)
+    X, feature_map = random_table(rng, n_rows, 5)
     rows, features = rng.permutation(n_rows).astype(np.int32), np.ones((10, 320), np.float32)
-    load_features(X, rows, recipe, 64, features)
+    load_features(X, rows, feature_map, 64, features)
     found = features[:, 64 : 64 + n_rows].T
-    expected = np.hstack(plain_features(recipe, X[rows]))
+    expected = np.hstack(plain_features(feature_map, X[rows]))
     np.testing.assert_allclose(np.where(found < -2 * FARTHEST, -np.inf, found), expected, rtol=1e-5)
     assert (features[:, :64] == 1).all()
 
@@ -99,13 +103,15 @@ def test_loaded_features_match_plain_ones(seed, n_rows):
 )
 def test_random_trees_predict_as_a_plain_walk(plain_softmax, seed, n_classes, n_rows, width):
     rng, outputs = np.random.default_rng(seed), n_outputs(n_classes)
-    (X, recipe), trees = random_table(rng, n_rows, width), random_trees(rng, 5, outputs, width)
-    grid = Grid.of(np.array([0, 0, width - 2]), np.array([-0.5, 0.5, 0]), np.array([2, 2, 1]))
+    (X, feature_map), trees = random_table(rng, n_rows, width), random_trees(rng, 5, outputs, width)
+    grid = EffectGrid.of(np.array([0, 0, width - 2]), np.array([-0.5, 0.5, 0]), np.array([2, 2, 1]))
     prior, values = np.float32(rng.normal(size=outputs)), np.float32(rng.normal(size=(outputs, 6)))
-    stored = Ensemble.of(recipe=recipe, prior=prior, trees=trees, grids=[grid], tables=[values])
+    stored = Ensemble.of(
+        feature_map=feature_map, prior=prior, trees=trees, grids=[grid], tables=[values]
+    )
     stored.validate(width, n_classes)
-    tables = (Table(**grid._asdict(), values=values),)
-    as_grown = attrs.evolve(stored, **recipe._asdict(), **trees._asdict(), tables=tables)
+    tables = (EffectTable(**grid._asdict(), values=values),)
+    as_grown = attrs.evolve(stored, **feature_map._asdict(), **trees._asdict(), tables=tables)
     for model in stored, as_grown:  # storing drops features and reorders levels
         scores, is_clear = plain_scores(model, X)
         assert is_clear.mean() > 0.9

@@ -7,8 +7,8 @@ from covering_spheres.boosting.loss import HONEST
 from covering_spheres.boosting.sampling import (
     FIXED_POINT,
     SKETCH_ROWS,
-    Candidates,
     Sample,
+    SplitSample,
     draw_rows,
     gather_cells,
 )
@@ -17,7 +17,7 @@ from covering_spheres.simd import LANES
 seeds = st.integers(0, 10**6)
 
 
-def room(n_rows, width=4):
+def workspace(n_rows, width=4):
     return Sample(
         np.zeros(n_rows + 1, np.int32),
         np.zeros((n_rows, 4), np.float32),
@@ -27,7 +27,7 @@ def room(n_rows, width=4):
 
 def drawn(rng, fit, start, projection, n_wanted):
     window = len(fit.y) - start
-    luck, sample = rng.random(window, np.float32), room(window)
+    luck, sample = rng.random(window, np.float32), workspace(window)
     sketch = np.zeros((SKETCH_ROWS, window), np.float32)
     n_drawn = draw_rows(fit, start, projection, n_wanted, luck, sketch, sample)
     return sample.rows[:n_drawn], sample.quads[:n_drawn], sketch, luck
@@ -59,12 +59,12 @@ def test_no_row_is_drawn_if_none_has_a_weight(random_fit):
 def test_cells_are_the_coarse_bins_of_features_and_balls(seed, n_drawn, width):
     rng = np.random.default_rng(seed)
     codes = rng.integers(0, tuning.FINE_BINS, (5, 64 + 1280), np.uint8)
-    ball_codes, sample = rng.integers(0, 32, (3, 1280), np.uint8), room(1280, width)
+    ball_codes, sample = rng.integers(0, 32, (3, 1280), np.uint8), workspace(1280, width)
     rows = sample.rows[:n_drawn] = np.sort(rng.choice(1280, n_drawn, replace=False))
     features = rng.integers(-3, 5, width, np.int32)
     shifts, multipliers = rng.integers(0, 8, width), rng.integers(1, FIXED_POINT + 1, width)
     repeated = (np.tile(each.astype(np.uint16), LANES) for each in (shifts, multipliers))
-    candidates = Candidates(features, *repeated, np.ones((1, width), np.float32))
+    candidates = SplitSample(features, *repeated, np.ones((1, width), np.float32))
     gather_cells(codes, 64, ball_codes, n_drawn, candidates, sample)
     fine = np.array([codes[at, 64 + rows] if at >= 0 else ball_codes[~at, rows] for at in features])
     cells = sample.cells.reshape(-1, width)

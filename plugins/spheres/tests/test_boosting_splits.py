@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from covering_spheres import tuning
-from covering_spheres.boosting.histogram import SPLIT, Nodes, choose_splits
+from covering_spheres.boosting.histogram import SPLIT, Histograms, choose_splits
 from covering_spheres.boosting.sampling import Sample
 from covering_spheres.boosting.trees import DEPTH
 
@@ -12,7 +12,7 @@ from covering_spheres.boosting.trees import DEPTH
 def chosen(quads, cells, jitter, n_bins):
     n_rows, width = cells.shape
     sample = Sample(np.arange(n_rows, dtype=np.int32), quads, cells.ravel())
-    nodes, splits = Nodes.room(n_rows, width, n_bins), np.zeros(DEPTH, SPLIT)
+    nodes, splits = Histograms.empty(n_rows, width, n_bins), np.zeros(DEPTH, SPLIT)
     return splits[: choose_splits(sample, n_rows, jitter, nodes, splits)], nodes
 
 

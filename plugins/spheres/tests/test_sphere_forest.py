@@ -14,8 +14,10 @@ import covering_core
 from covering_core import Context, CoveringClassifier, TrainingData, first_copies
 from covering_spheres import SphereForest, tuning
 from covering_spheres.forest import columns
+from covering_spheres.forest.descent import Block, landed_leaves
 from covering_spheres.forest.discriminant import aim_along_discriminant
 from covering_spheres.forest.grower import Workspace
+from covering_spheres.forest.predictor import _tree
 
 seeds = st.integers(0, 10**6)
 
@@ -23,6 +25,13 @@ seeds = st.integers(0, 10**6)
 def grown(X, y, options="trees=16"):
     clf = CoveringClassifier(f"sphere-forest:{options}", scaling="none", random_state=0)
     return clf.fit(X, y).model_.committee.members[0].tree
+
+
+def leaves_of(forest, X):
+    """Rows by trees, by the kernel that votes."""
+    trees, block = forest.trees, Block.of(forest.trees.units.convert(X))
+    packed = (_tree(trees.predictor.trees, at) for at in range(len(trees.max_terms)))
+    return np.transpose([landed_leaves(t, block, len(X)) for t in packed]) + trees.node_starts[:-1]
 
 
 def plain_path(forest, x, root):
@@ -61,7 +70,7 @@ def test_votes_match_a_plain_walk(seed, n_classes, shrinkage):
     forest = attrs.evolve(forest, trees=trees, calibration=None)
     queries = rng.normal(size=(3, 9))
     paths = [[plain_path(forest, x, root) for root in trees.node_starts[:-1]] for x in queries]
-    assert trees.leaves(queries).tolist() == [[path[-1] for path in row] for row in paths]
+    assert leaves_of(forest, queries).tolist() == [[path[-1] for path in row] for row in paths]
     shares = np.array(
         [trees.tree_weights @ [plain_shares(forest, path) for path in row] for row in paths]
     )
@@ -77,8 +86,8 @@ def test_a_crowd_of_rows_lands_where_each_would_alone(seed, n_rows):
     rng = np.random.default_rng(seed)
     forest = grown(rng.normal(size=(400, 9)), np.arange(400) % 3)
     queries = rng.normal(size=(n_rows, 9))
-    alone = np.concatenate([forest.trees.leaves(row[None]) for row in queries])
-    assert (forest.trees.leaves(queries) == alone).all()
+    alone = np.concatenate([leaves_of(forest, row[None]) for row in queries])
+    assert (leaves_of(forest, queries) == alone).all()
     assert (forest.classify(queries) == forest.guess(queries).argmax(axis=1)).all()
 
 
@@ -88,11 +97,11 @@ def test_leaves_are_pure_unless_they_have_only_two_rows(seed, width):
     rng = np.random.default_rng(seed)
     X = (rng.random((200, width)) < 1.5 / (width + 1)) * rng.integers(1, 9, (200, width)) * 1.0
     X = X[first_copies(X) == np.arange(200)]
-    y = rng.integers(0, 3, len(X))
+    y = np.unique(rng.integers(0, 3, len(X)), return_inverse=True)[1]
     forest = grown(X, y)
     assert (forest.counts.support[forest.counts.is_mixed] == 2).all()
     # A tree leaves out one fold in eight, and must hold every other row in a leaf of its class.
-    held = forest.counts.dense(forest.trees.leaves(X).ravel()).reshape(len(X), 16, -1)
+    held = forest.counts.dense(leaves_of(forest, X).ravel()).reshape(len(X), 16, -1)
     assert ((held[np.arange(len(X)), :, y] > 0).sum(axis=1) >= 14).all()
 
 
@@ -187,20 +196,6 @@ def test_out_of_bag_votes_are_finite_on_few_rows_or_trees(n_rows, trees):
     assert all(len(each) == len(rows) and np.isfinite(each).all() for each in vote)
 
 
-def test_a_representative_holds_the_row_agrees_with_the_vote_and_is_sharp_if_it_can_be():
-    X, y = make_classification(200, 5, random_state=0)
-    forest = grown(X, y)
-    chosen, leaves, sharp = (
-        forest.representatives(X),
-        forest.trees.leaves(X),
-        forest.readable_regions(),
-    )
-    assert (leaves == chosen[:, None]).any(axis=1).all()
-    assert (forest.labels()[chosen] == forest.classify(X)).all()
-    agrees = forest.labels()[leaves] == forest.classify(X)[:, None]
-    assert (np.isin(chosen, sharp) == (np.isin(leaves, sharp) & agrees).any(axis=1)).all()
-
-
 def test_the_forest_has_its_capabilities_without_being_a_cover_tree():
     forest = grown(*make_classification(30, 5, random_state=0))
     assert isinstance(SphereForest(), covering_core.VotesOutOfFold)
@@ -209,9 +204,7 @@ def test_the_forest_has_its_capabilities_without_being_a_cover_tree():
         covering_core.HasClosest,
         covering_core.HasConflicts,
         covering_core.HasImportances,
-        covering_core.HasReadableRegions,
         covering_core.HasRegions,
-        covering_core.HasRepresentatives,
     ):
         assert isinstance(forest, capability)
 

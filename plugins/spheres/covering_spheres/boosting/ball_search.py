@@ -35,7 +35,7 @@ _WEIGHTS, _RESIDUALS, _CENTRED = 0, 1, 2
 
 
 class Balls(NamedTuple):
-    """One tree's proposals, and the room in which they are worked out."""
+    """One tree's proposals, and the workspace in which they are worked out."""
 
     n_terms: Array
     features: Ints
@@ -52,7 +52,7 @@ class Balls(NamedTuple):
     n_bins: int
 
     @classmethod
-    def room(cls, n_rows: int, n_bins: int) -> Self:
+    def empty(cls, n_rows: int, n_bins: int) -> Self:
         n_balls = tuning.BALLS
         return cls(
             n_terms=np.zeros(n_balls, np.uint8),

@@ -10,15 +10,15 @@ from covering_spheres import tuning
 from covering_spheres.boosting.ball_search import BALL_DRAW, Balls, propose_balls
 from covering_spheres.boosting.binning import Bins
 from covering_spheres.boosting.effects import Effect, refit_effect
-from covering_spheres.boosting.histogram import SPLIT, Nodes, choose_splits
-from covering_spheres.boosting.leaves import LeafRoom, fit_leaves
+from covering_spheres.boosting.histogram import SPLIT, Histograms, choose_splits
+from covering_spheres.boosting.leaves import LeafWorkspace, fit_leaves
 from covering_spheres.boosting.loss import FINAL, HONEST, Fit, held_out_loss
 from covering_spheres.boosting.sampling import (
     DIRECTIONS,
     FIXED_POINT,
     SKETCH_ROWS,
-    Candidates,
     Sample,
+    SplitSample,
     draw_rows,
     gather_cells,
 )
@@ -38,9 +38,9 @@ class Shuffled:
     weights: Array
     prior: Array
     """The scores before any tree."""
-    lift: Array
+    oversampling: Array
     """What is taken off the scores at the end, for the oversampling of very rare classes."""
-    is_lifted: Array
+    is_oversampled: Array
     """By class."""
     output_weights: Array
     """How much each output's residuals count in choosing splits: more for a rare class."""
@@ -63,7 +63,7 @@ class _Round(NamedTuple):
     projection: Array
     ball_features: Ints
     ball_draws: Array
-    candidates: Candidates
+    candidates: SplitSample
 
 
 class Booster:
@@ -98,9 +98,12 @@ class Booster:
         )
         self._n_bins = round(float(np.interp(n_rows, tuning.FEW_AND_MANY_ROWS, tuning.COARSE_BINS)))
         self._jitter = f32(np.interp(n_rows, tuning.FEW_AND_MANY_ROWS, tuning.GAIN_JITTER))
-        self._balls = Balls.room(window, self._n_bins)
-        self._nodes = Nodes.room(window, self._width, self._n_bins)
-        self._leaf_room, self._splits = LeafRoom.of(n_rows, n_outputs), np.zeros(DEPTH, SPLIT)
+        self._balls = Balls.empty(window, self._n_bins)
+        self._nodes = Histograms.empty(window, self._width, self._n_bins)
+        self._leaf_workspace, self._splits = (
+            LeafWorkspace.of(n_rows, n_outputs),
+            np.zeros(DEPTH, SPLIT),
+        )
 
     def adopt(self, effects: list[Effect]) -> None:
         """Fit these effects from now on."""
@@ -121,19 +124,20 @@ class Booster:
             due = [due[self.n_trees // n_rounds % len(due)]]
         for effect, cells, table in due:
             sums = np.empty((effect.size, QUAD), f32)
-            refit_effect(cells, effect.ridge, self._leaf_room.scratch, sums, table, self.fit)
+            refit_effect(cells, effect.ridge, self._leaf_workspace.scratch, sums, table, self.fit)
         for plan in self._plan(n_rounds):
             self._grow(plan)
         return self.checkpoint()
 
     def checkpoint(self) -> Checkpoint:
-        """The mean probability of a lifted class grows with the rows of it that the leaves learn
+        """An oversampled class's mean probability grows with the rows of it that the leaves learn
         from. A common row hardly sways that class's final score, so it gives that one."""
-        scores, lifted = self.fit.scores[HONEST].take(self.held_out, axis=1), self.table.lift != 0
-        if lifted.any():
-            is_common = ~self.table.is_lifted[self.table.y[self.rows][self.held_out]]
+        scores = self.fit.scores[HONEST].take(self.held_out, axis=1)
+        oversampled = self.table.oversampling != 0
+        if oversampled.any():
+            is_common = ~self.table.is_oversampled[self.table.y[self.rows][self.held_out]]
             final = self.fit.scores[FINAL].take(self.held_out, axis=1)
-            scores = np.where(lifted[:, None] & is_common, final, scores)
+            scores = np.where(oversampled[:, None] & is_common, final, scores)
         return Checkpoint(
             loss=held_out_loss(self.fit, self.held_out),
             held_out_scores=scores,
@@ -181,7 +185,7 @@ class Booster:
             depth,
             rate,
             self.fit,
-            self._leaf_room,
+            self._leaf_workspace,
         )
         self.n_trees += 1
 
@@ -209,10 +213,12 @@ class Booster:
         )
 
     @property
-    def _is_lifted_turn(self) -> bool:
-        """Lifted classes have the first trees to themselves. Later ones cut for the common
+    def _is_oversampled_turn(self) -> bool:
+        """Oversampled classes have the first trees to themselves. Later ones cut for the common
         classes too, and would learn a rare one only in the few cells that hold its rows."""
-        return self.n_trees < tuning.LIFTED_FIRST_ROUNDS and bool((self.table.lift > 0).any())
+        return self.n_trees < tuning.OVERSAMPLED_FIRST_ROUNDS and bool(
+            (self.table.oversampling > 0).any()
+        )
 
     @property
     def _is_mostly_noise(self) -> bool:
@@ -225,15 +231,18 @@ class Booster:
 
     def _output_weights(self) -> Array:
         weights = self.table.output_weights
-        return weights * (self.table.lift > 0) if self._is_lifted_turn else weights
+        return weights * (self.table.oversampling > 0) if self._is_oversampled_turn else weights
 
     def _rare_merit(self) -> Array:
-        """How far a lifted class lies along each feature. Any few features could part its few
-        rows from the rest, so a tree must be offered those that really do."""
+        """How far an oversampled class lies along each feature. Any few features could part its
+        few rows from the rest, so a tree must be offered those that really do."""
         table = self.table
-        scores, n_implied = table.features[len(table.bins.sizes) :], 2 - min(len(table.lift), 2)
-        lifted = np.flatnonzero(table.lift > 0) + n_implied
-        means = [scores[:, table.y == code].mean(axis=1) for code in lifted]
+        scores, n_implied = (
+            table.features[len(table.bins.sizes) :],
+            2 - min(len(table.oversampling), 2),
+        )
+        oversampled = np.flatnonzero(table.oversampling > 0) + n_implied
+        means = [scores[:, table.y == code].mean(axis=1) for code in oversampled]
         return np.asarray(np.max(np.abs(means), axis=0)[self._live] ** 4 + 0.01)
 
     def _ball_draws(self, n_rounds: int) -> Array:
@@ -251,12 +260,12 @@ class Booster:
         draws["faintest"] = np.where(near < tuning.NEAR_SHARE, 0, tuning.FAINTEST_TERM)
         return draws
 
-    def _candidates(self, n_rounds: int, merit: Array) -> list[Candidates]:
+    def _candidates(self, n_rounds: int, merit: Array) -> list[SplitSample]:
         """Each tree merges fine bins at an offset of its own, so that all edges get a turn."""
         rng, live, width = self._rng, self._live, self._width
         n_features = min(len(live), width - tuning.BALLS)
         favour = merit if self._is_mostly_noise else 1.0
-        favour = self._rare_merit() if self._is_lifted_turn else favour
+        favour = self._rare_merit() if self._is_oversampled_turn else favour
         keys = rng.standard_exponential((n_rounds, len(live))) / favour
         features = np.full((n_rounds, width), -1, np.int32)
         features[:, : tuning.BALLS] = ~np.arange(tuning.BALLS)
@@ -269,7 +278,7 @@ class Booster:
         jitter[..., : tuning.BALLS] *= tuning.BALL_GAIN_SHARE
         jitter[..., tuning.BALLS + n_features :] = 0
         repeated = (np.tile(each.astype(np.uint16), LANES) for each in (shifts, multipliers))
-        return list(map(Candidates, features, *repeated, jitter))
+        return list(map(SplitSample, features, *repeated, jitter))
 
 
 def _features_a_tree(n_live: int) -> int:
@@ -306,7 +315,7 @@ def _projections(output_weights: Array, n_rounds: int, rng: np.random.Generator)
 @kernel()
 def _record(
     splits: Array,
-    candidates: Candidates,
+    candidates: SplitSample,
     edges: Array,
     balls: Balls,
     trees: Trees,

@@ -14,7 +14,7 @@ import numpy as np
 from covering_core import Array, Ints, Role, kernel
 from covering_spheres import tuning
 from covering_spheres.boosting.binning import Bins
-from covering_spheres.boosting.loss import HONEST, Fit, soften, sum_derivatives
+from covering_spheres.boosting.loss import HONEST, Fit, sum_derivatives, update_softmax
 from covering_spheres.simd import (
     QUAD,
     WIDE,
@@ -29,7 +29,7 @@ from covering_spheres.simd import (
 _DISCRETE_ROLES = (Role.NUMBER, Role.FREQUENCY, Role.MONTH, Role.WEEKDAY, Role.HOUR)
 
 
-class Grid(NamedTuple):
+class EffectGrid(NamedTuple):
     """A row's cell is the sum of the ``strides`` whose features are above their limits."""
 
     features: Ints
@@ -40,8 +40,10 @@ class Grid(NamedTuple):
     def of(cls, features: Array, limits: Array, strides: Array) -> Self:
         return cls(features.astype(np.int32), limits.astype(np.float32), strides.astype(np.float32))
 
-    def crossed(self, other: "Grid", other_size: int) -> "Grid":
-        return Grid.of(*map(np.append, self._replace(strides=self.strides * other_size), other))
+    def crossed(self, other: "EffectGrid", other_size: int) -> "EffectGrid":
+        return EffectGrid.of(
+            *map(np.append, self._replace(strides=self.strides * other_size), other)
+        )
 
     def cells(self, features: Array, start: int, n_rows: int) -> Array:
         cells = np.empty(n_rows, np.float32)
@@ -52,13 +54,13 @@ class Grid(NamedTuple):
 class Effect(NamedTuple):
     """A pair of columns that has earned a table."""
 
-    grid: Grid
+    grid: EffectGrid
     size: int
     ridge: float
 
 
 class _Axis(NamedTuple):
-    grid: Grid
+    grid: EffectGrid
     size: int
     is_discrete: bool
 
@@ -67,7 +69,7 @@ class _Axis(NamedTuple):
 def find_cells(
     features: Array, start: int, tested: Ints, limits: Array, strides: Array, cells: Array
 ) -> None:
-    """Write the cell of each row from ``start`` on, in a ``Grid``."""
+    """Write the cell of each row from ``start`` on, in an ``EffectGrid``."""
     for row in range(0, len(cells), WIDE):
         total = broadcast_wide(0)
         for step in range(len(tested)):
@@ -82,14 +84,14 @@ def _axes(bins: Bins, sources: Ints, roles: Ints) -> list[_Axis]:
     indicators = np.flatnonzero((roles == Role.INDICATOR) & (bins.sizes > 1))
     for group in np.split(indicators, np.flatnonzero(np.diff(sources[indicators])) + 1):
         if len(group) > 1:
-            grid = Grid.of(group, bins.edges[group, 0], np.arange(len(group)))
+            grid = EffectGrid.of(group, bins.edges[group, 0], np.arange(len(group)))
             axes.append(_Axis(grid, len(group), is_discrete=True))
     for feature in np.flatnonzero(np.isin(roles, _DISCRETE_ROLES) & (bins.sizes > 1)):
         limits = bins.edges[feature, : bins.sizes[feature] - 1]
         is_discrete = len(limits) < tuning.MAX_AXIS_VALUES
         if not is_discrete:
             limits = limits[len(limits) * np.arange(1, tuning.AXIS_BINS) // tuning.AXIS_BINS]
-        grid = Grid.of(np.full(len(limits), feature), limits, np.ones(len(limits)))
+        grid = EffectGrid.of(np.full(len(limits), feature), limits, np.ones(len(limits)))
         axes.append(_Axis(grid, len(limits) + 1, is_discrete))
     return sorted(axes, key=lambda axis: -axis.size)[: tuning.MAX_AXES]
 
@@ -99,7 +101,10 @@ def choose_effects(
 ) -> list[Effect]:
     """The pairs, and single columns, whose cells differ in the first booster's residuals."""
     n_rows = min(len(fit.y), tuning.EFFECT_SEARCH_ROWS)
-    axes = [*_axes(bins, sources, roles), _Axis(Grid.of(*np.empty((3, 0))), 1, is_discrete=False)]
+    axes = [
+        *_axes(bins, sources, roles),
+        _Axis(EffectGrid.of(*np.empty((3, 0))), 1, is_discrete=False),
+    ]
     pairs = [
         (one, other)
         for (one, a), (other, b) in itertools.combinations(enumerate(axes), 2)
@@ -174,4 +179,4 @@ def refit_effect(
                 values[cell] += sums[cell, 2 * which]
             for row in range(len(cells)):
                 scores[row] += sums[np.uint64(cells[row]), 2 * which]
-    soften(fit, as_int(0), len(cells))
+    update_softmax(fit, as_int(0), len(cells))

@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 from covering_core import Array, Floats, Ints, kernel, require, within
-from covering_spheres.boosting.effects import Grid, find_cells
-from covering_spheres.boosting.features import Recipe, load_features
+from covering_spheres.boosting.effects import EffectGrid, find_cells
+from covering_spheres.boosting.features import FeatureMap, load_features
 from covering_spheres.boosting.leaf_numbers import look_up
 from covering_spheres.boosting.loss import n_outputs
 from covering_spheres.boosting.trees import (
@@ -31,13 +31,13 @@ _LARGEST_VALUE = 1e6
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Table:
-    """A random effect: the fields of a ``Grid``, and what each of its cells adds to each output."""
+class EffectTable:
+    """A random effect: the fields of an ``EffectGrid``, and what each cell adds to the scores."""
 
-    features: Ints
-    limits: Array
-    strides: Array
-    values: Array
+    features: Ints  # (steps,)
+    limits: Array  # (steps,)
+    strides: Array  # (steps,)
+    values: Array  # (outputs, cells)
 
     def validate(self, n_features: int, outputs: int) -> None:
         steps = self.features, self.limits, self.strides
@@ -56,41 +56,41 @@ class Table:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Ensemble:
-    """The fields of a ``Recipe`` for the features in use, those of ``Trees``, and the tables."""
+    """The fields of a ``FeatureMap`` for the features in use, those of ``Trees``, and effects."""
 
-    columns: Ints
-    gap_features: Ints
-    offsets: Floats
-    factors: Floats
-    score_factors: Array
-    score_limits: Floats
-    limits: Array
-    n_terms: Array
-    features: Ints
-    centres: Array
-    values: Array
-    prior: Array
-    tables: tuple[Table, ...]
+    columns: Ints  # (features,)
+    gap_features: Ints  # (features,)
+    offsets: Floats  # (features,)
+    factors: Floats  # (features,)
+    score_factors: Array  # (features,)
+    score_limits: Floats  # (features,)
+    limits: Array  # (trees, DEPTH)
+    n_terms: Array  # (trees, DEPTH)
+    features: Ints  # (trees, DEPTH, MAX_TERMS)
+    centres: Array  # (trees, DEPTH, MAX_TERMS)
+    values: Array  # (trees, outputs, LEAVES)
+    prior: Array  # (outputs,)
+    tables: tuple[EffectTable, ...]
 
     @classmethod
     def of(
         cls,
         *,
-        recipe: Recipe,
+        feature_map: FeatureMap,
         prior: Array,
         trees: Trees,
-        grids: Sequence[Grid],
+        grids: Sequence[EffectGrid],
         tables: Sequence[Array],
     ) -> Self:
         """Drop the features that nothing reads, so that a wide table's are not even loaded."""
         used = np.concatenate([trees.features.ravel(), *(grid.features for grid in grids)])
-        recipe, numbers = recipe.restricted(np.flatnonzero(np.bincount(used)))
+        feature_map, numbers = feature_map.restricted(np.flatnonzero(np.bincount(used)))
         return cls(
-            **recipe._asdict(),
+            **feature_map._asdict(),
             **trees._replace(features=numbers[trees.features]).with_shared_balls()._asdict(),
             prior=prior,
             tables=tuple(
-                Table(
+                EffectTable(
                     features=numbers[grid.features],
                     limits=grid.limits,
                     strides=grid.strides,
@@ -101,16 +101,16 @@ class Ensemble:
         )
 
     @cached_property
-    def _packed(self) -> tuple[Recipe, Trees]:
+    def _packed(self) -> tuple[FeatureMap, Trees]:
         values = aligned_empty(*self.values.shape)
         values[:] = self.values
         lay_out(values)
         trees = Trees._make(getattr(self, name) for name in Trees._fields)._replace(values=values)
-        return Recipe._make(getattr(self, name) for name in Recipe._fields), trees
+        return FeatureMap._make(getattr(self, name) for name in FeatureMap._fields), trees
 
     def probabilities(self, X: Floats) -> Floats:
         """Rows by classes."""
-        (recipe, trees), n_features = self._packed, len(self.columns)
+        (feature_map, trees), n_features = self._packed, len(self.columns)
         in_cache = vectors_for(_BLOCK_CELLS // n_features, _TILE_ROWS) * _TILE_ROWS
         # An odd number of wide vectors keeps the features from sharing one set of the cache.
         step = WIDE * (vectors_for(min(len(X), in_cache), WIDE) | 1)
@@ -119,7 +119,7 @@ class Ensemble:
         probabilities = np.empty((len(X), max(2, len(self.prior))))
         for start in range(0, len(X), step):
             block = rows[start : start + step]
-            load_features(X, block, recipe, 0, features)
+            load_features(X, block, feature_map, 0, features)
             _add_trees(features, len(block), trees, self.prior, scores)
             for table in self.tables:
                 find_cells(
@@ -132,7 +132,7 @@ class Ensemble:
     def validate(self, n_columns: int, n_classes: int) -> None:
         """Raise ValueError if a kernel could read out of bounds, or give a row no probabilities."""
         n_features, n_trees, outputs = len(self.columns), len(self.limits), n_outputs(n_classes)
-        shapes = dict.fromkeys(Recipe._fields, (n_features,)) | {
+        shapes = dict.fromkeys(FeatureMap._fields, (n_features,)) | {
             "limits": (n_trees, DEPTH),
             "n_terms": (n_trees, DEPTH),
             "features": (n_trees, DEPTH, MAX_TERMS),

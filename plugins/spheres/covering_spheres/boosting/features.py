@@ -18,7 +18,7 @@ f32 = np.float32
 _BELOW_ALL = -4 * FARTHEST
 
 
-class Recipe(NamedTuple):
+class FeatureMap(NamedTuple):
     """How some encoded columns become features."""
 
     columns: Ints
@@ -50,43 +50,48 @@ class Recipe(NamedTuple):
             score_limits=np.full(len(numbers), tuning.SCORE_LIMIT),
         )
 
-    def restricted(self, used: Array) -> tuple["Recipe", Ints]:
-        """The recipe of these features and those that they need, and each feature's new number."""
+    def restricted(self, used: Array) -> tuple["FeatureMap", Ints]:
+        """The map of these features and those that they need, and each feature's new number."""
         kept = np.zeros(len(self.columns) + 1, bool)
         kept[used] = kept[self.gap_features[used]] = True
         kept, numbers = kept[:-1], np.cumsum(kept, dtype=np.int32) - 1
         numbers[-1] = -1
-        recipe = Recipe._make(each[kept] for each in self)
-        return recipe._replace(gap_features=numbers[recipe.gap_features]), numbers
+        feature_map = FeatureMap._make(each[kept] for each in self)
+        return feature_map._replace(gap_features=numbers[feature_map.gap_features]), numbers
 
 
 @kernel()
-def load_features(X: Floats, rows: Ints, recipe: Recipe, start: int, features: Array) -> None:
+def load_features(
+    X: Floats, rows: Ints, feature_map: FeatureMap, start: int, features: Array
+) -> None:
     """Write these rows from position ``start`` of ``features``: raw values, and then scores.
 
     ``start`` is a multiple of ``WIDE``, and the last wide vector is padded with zeros.
     """
-    n_features, stride = len(recipe.columns), features.shape[1]
+    n_features, stride = len(feature_map.columns), features.shape[1]
     for first in range(0, len(rows), WIDE):
         tile = rows[first : first + WIDE]
         for feature in range(n_features):
-            column, raw = np.uint64(recipe.columns[feature]), features[feature, start + first :]
+            column, raw = (
+                np.uint64(feature_map.columns[feature]),
+                features[feature, start + first :],
+            )
             # Halved, so that the difference of two huge values cannot overflow.
-            half_offset, factor = recipe.offsets[feature] / 2, recipe.factors[feature] * 2
+            half_offset, factor = feature_map.offsets[feature] / 2, feature_map.factors[feature] * 2
             for at in range(len(tile)):
                 value = X[np.uint64(tile[at]), column]
                 raw[at] = min(max((value / 2 - half_offset) * factor, -FARTHEST), FARTHEST)
             for at in range(len(tile), WIDE):
                 raw[at] = 0
         for feature in range(n_features):
-            gaps, end = recipe.gap_features[feature], start + first + WIDE
-            softness = f32(1 / recipe.score_limits[feature] ** 2)
+            gaps, end = feature_map.gap_features[feature], start + first + WIDE
+            softness = f32(1 / feature_map.score_limits[feature] ** 2)
             for at in range(feature * stride + start + first, feature * stride + end, LANES):
                 value = load(features, at)
-                score = value * recipe.score_factors[feature]
+                score = value * feature_map.score_factors[feature]
                 stretch = sqrt(score * score * softness + 1)
                 store(features, at + n_features * stride, score / stretch)
                 if gaps >= 0:
                     flag = load(features, at + (gaps - feature) * stride)
-                    middle = (0.5 - recipe.offsets[gaps]) * recipe.factors[gaps]
+                    middle = (0.5 - feature_map.offsets[gaps]) * feature_map.factors[gaps]
                     store(features, at, where_above(flag, middle, value + _BELOW_ALL, value))

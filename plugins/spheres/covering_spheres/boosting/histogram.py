@@ -30,7 +30,7 @@ _LEAST_GAIN = f32(1e-6)
 SPLIT = np.dtype([("candidate", np.int64), ("bin", np.int64), ("gain", np.float64)])
 
 
-class Nodes(NamedTuple):
+class Histograms(NamedTuple):
     """The nodes of a level that hold sampled rows, in no order."""
 
     spans: Array
@@ -42,7 +42,7 @@ class Nodes(NamedTuple):
     """Laid out like one histogram: each split's gain over all nodes, by direction."""
 
     @classmethod
-    def room(cls, n_rows: int, n_candidates: int, n_bins: int) -> Self:
+    def empty(cls, n_rows: int, n_candidates: int, n_bins: int) -> Self:
         size = n_bins * n_candidates * QUAD
         return cls(
             spans=np.zeros((LEAVES // 2, 2), np.int64),
@@ -111,7 +111,9 @@ def _partition(cells: Array, width: int, last_left: int, rows: Ints, spare: Ints
 
 
 @kernel()
-def choose_splits(sample: Sample, n_drawn: int, jitter: Array, nodes: Nodes, splits: Array) -> int:
+def choose_splits(
+    sample: Sample, n_drawn: int, jitter: Array, nodes: Histograms, splits: Array
+) -> int:
     """Write the best split of each level while one gains anything. Returns their number."""
     width, (spans, order, spare, histograms, gains) = jitter.shape[1], nodes
     for at in range(n_drawn):

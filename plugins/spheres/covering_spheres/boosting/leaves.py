@@ -7,15 +7,15 @@ import numpy as np
 from covering_core import Array, kernel
 from covering_spheres import tuning
 from covering_spheres.boosting.leaf_numbers import as_leaves, as_numbers, look_up
-from covering_spheres.boosting.loss import FINAL, Fit, soften, sum_derivatives
+from covering_spheres.boosting.loss import FINAL, Fit, sum_derivatives, update_softmax
 from covering_spheres.boosting.trees import LEAVES, Trees, lay_out, leaves_of
 from covering_spheres.simd import QUAD, WIDE, aligned_zeros, load_wide, store
 
 _UPDATE_ROWS = 1024
-"""The rows whose scores are softened while they are still in the first cache."""
+"""The rows whose softmax is taken while they are still in the first cache."""
 
 
-class LeafRoom(NamedTuple):
+class LeafWorkspace(NamedTuple):
     """What fitting leaves works in. Node ``2**level + leaf`` is that leaf of a tree cut short."""
 
     leaves: Array
@@ -40,9 +40,9 @@ class LeafRoom(NamedTuple):
 
 
 @kernel(inline=True)
-def _newton_steps(which: int, depth: int, rate: float, room: LeafRoom, values: Array) -> None:
+def _newton_steps(which: int, depth: int, rate: float, work: LeafWorkspace, values: Array) -> None:
     """Each node's step is ridged toward a share of its parent's, which a small leaf follows."""
-    sums, steps, ridge = room.sums, room.steps, tuning.LEAF_RIDGE
+    sums, steps, ridge = work.sums, work.steps, tuning.LEAF_RIDGE
     for level in range(depth + 1):
         size = 1 << level
         for leaf in range(size):
@@ -65,15 +65,15 @@ def fit_leaves(
     depth: int,
     rate: float,
     fit: Fit,
-    room: LeafRoom,
+    work: LeafWorkspace,
 ) -> None:
     """Set the values of a tree whose splits are chosen, and add them to the scores."""
-    (_, outputs, n_rows), leaves, sums = fit.scores.shape, room.leaves, room.sums
+    (_, outputs, n_rows), leaves, sums = fit.scores.shape, work.leaves, work.sums
     for row in range(0, n_rows, WIDE):
         store(leaves, row, as_numbers(leaves_of(features, start + row, trees, tree)))
     for output in range(outputs):
         sums[:] = 0
-        sum_derivatives(fit, output, leaves, room.scratch, sums[1 << depth :])
+        sum_derivatives(fit, output, leaves, work.scratch, sums[1 << depth :])
         for level in range(depth - 1, -1, -1):
             for node in range(1 << level, 2 << level):
                 for part in range(QUAD):
@@ -81,15 +81,15 @@ def fit_leaves(
                         sums[node + (1 << level), part] + sums[node + (2 << level), part]
                     )
         for which in range(2):
-            _newton_steps(which, depth, rate, room, room.values[which, output])
+            _newton_steps(which, depth, rate, work, work.values[which, output])
         for leaf in range(1 << depth):
-            trees.values[tree, output, leaf] = room.values[FINAL, output, leaf]
-    lay_out(room.values)
+            trees.values[tree, output, leaf] = work.values[FINAL, output, leaf]
+    lay_out(work.values)
     for first in range(0, n_rows, _UPDATE_ROWS):
         stop = min(first + _UPDATE_ROWS, n_rows)
         for line in range(2 * outputs):
             for row in range(first, stop, WIDE):
                 at = line * n_rows + row
-                steps = look_up(room.values, line * LEAVES, as_leaves(load_wide(leaves, row)))
+                steps = look_up(work.values, line * LEAVES, as_leaves(load_wide(leaves, row)))
                 store(fit.scores, at, load_wide(fit.scores, at) + steps)
-        soften(fit, first, stop)
+        update_softmax(fit, first, stop)

@@ -56,7 +56,7 @@ def derivatives(fit: Fit, which: int, output: int, row: int) -> tuple[Any, Any]:
 
 
 @kernel(inline=True)
-def soften(fit: Fit, start: int, stop: int) -> None:
+def update_softmax(fit: Fit, start: int, stop: int) -> None:
     """Turn these rows' scores into probabilities."""
     _, outputs, n_rows = fit.scores.shape
     scores, probabilities = fit.scores, fit.probabilities

@@ -35,7 +35,7 @@ class Sample(NamedTuple):
     """By sampled row and candidate: its coarse bin."""
 
 
-class Candidates(NamedTuple):
+class SplitSample(NamedTuple):
     """The features and balls that a tree may split on, in whole quads."""
 
     features: Ints
@@ -93,7 +93,7 @@ def gather_cells(
     start: int,
     ball_codes: Array,
     n_drawn: int,
-    candidates: Candidates,
+    candidates: SplitSample,
     sample: Sample,
 ) -> None:
     """Write the sampled rows' coarse bins, a row at a time as the histograms read them."""

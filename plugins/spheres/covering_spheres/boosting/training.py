@@ -10,16 +10,17 @@ from covering_spheres.boosting.binning import Bins
 from covering_spheres.boosting.booster import Booster, Checkpoint, Shuffled
 from covering_spheres.boosting.effects import Effect, choose_effects
 from covering_spheres.boosting.ensemble import Ensemble, softmax
-from covering_spheres.boosting.features import Recipe, load_features
+from covering_spheres.boosting.features import FeatureMap, load_features
 from covering_spheres.boosting.loss import n_outputs
+from covering_spheres.boosting.stopping import EarlyStopping
 from covering_spheres.boosting.trees import Trees
 from covering_spheres.calibration import HeldOutVotes
-from covering_spheres.rare_classes import lifts
+from covering_spheres.rare_classes import oversampling_factors
 from covering_spheres.simd import WIDE, aligned_empty, vectors_for
 from covering_spheres.units import Units
 
 
-class Boosted(NamedTuple):
+class BoostingResult(NamedTuple):
     """The ensemble, and what was learned of it on the way."""
 
     ensemble: Ensemble
@@ -29,13 +30,15 @@ class Boosted(NamedTuple):
     """False if it was still improving when it ran out of trees."""
 
 
-def boost(data: TrainingData, units: Units, context: Context, n_votes: int) -> Boosted | None:
+def boost(
+    data: TrainingData, units: Units, context: Context, n_votes: int
+) -> BoostingResult | None:
     """Fit the ensemble; None if no column varies, or no row can be held out."""
     n_rows, n_columns = data.X.shape
     n_bytes = n_rows * (9 * n_columns + 16 * tuning.BOOSTERS * n_outputs(data.n_classes))
     require_memory(n_bytes, "boosting", "use fewer rows or columns, or fit with Dask")
-    recipe, (order, layout) = Recipe.of(data, units), _lay_out(data, context.rng)
-    table = _shuffled(data, order, recipe, context)
+    feature_map, (order, layout) = FeatureMap.of(data, units), _lay_out(data, context.rng)
+    table = _shuffled(data, order, feature_map, context)
     if (table.bins.sizes == 1).all() or len(layout) < 2:
         return None
     n_boosters = min(
@@ -52,9 +55,11 @@ def boost(data: TrainingData, units: Units, context: Context, n_votes: int) -> B
             layout[: max(n_boosters, n_voters)], context.rng.spawn(len(layout)), strict=False
         )
     ]
-    checkpoints, n_kept, effects, n_rounds, converged = _run(
-        boosters, n_boosters, n_voters, data, context
-    )
+    least_rounds = tuning.OVERSAMPLED_ROUNDS * bool(np.abs(table.oversampling).max() > 2)
+    stopping = EarlyStopping(n_boosters, least_rounds)
+    n_rounds, effects, converged = _run(boosters, stopping, n_voters, data, context)
+    n_kept = stopping.n_kept
+    checkpoints = stopping.history[n_rounds][: max(n_kept, n_voters)]
     voting = list(zip(boosters, checkpoints, strict=False))
     if sum(len(each.held_out) for each, _ in voting) < tuning.NOVELTY_ROWS:
         # Too few to calibrate on, so the boosters that were dropped vote too.
@@ -66,8 +71,8 @@ def boost(data: TrainingData, units: Units, context: Context, n_votes: int) -> B
     )
     tables = [np.mean(each, axis=0) for each in zip(*(c.tables for c in checkpoints), strict=True)]
     ensemble = Ensemble.of(
-        recipe=recipe,
-        prior=table.prior - table.lift,
+        feature_map=feature_map,
+        prior=table.prior - table.oversampling,
         trees=trees._replace(values=trees.values / np.float32(len(boosters))),
         grids=[effect.grid for effect in effects[: len(tables)]],
         tables=tables,
@@ -75,9 +80,9 @@ def boost(data: TrainingData, units: Units, context: Context, n_votes: int) -> B
     held_out = np.concatenate([order[each.rows][each.held_out] for each, _ in voting])
     rows, places = np.unique(held_out, return_index=True)
     scores = np.hstack([each.held_out_scores for _, each in voting])[:, places]
-    return Boosted(
+    return BoostingResult(
         ensemble=ensemble,
-        votes=HeldOutVotes(rows, softmax(scores - table.lift[:, None])),
+        votes=HeldOutVotes(rows, softmax(scores - table.oversampling[:, None])),
         gains=np.sum([each.gains for each in checkpoints], axis=0),
         converged=converged,
     )
@@ -89,9 +94,9 @@ def _max_rounds(data: TrainingData, n_boosters: int) -> int:
     return n_trees // n_boosters // tuning.CHECK_ROUNDS * tuning.CHECK_ROUNDS
 
 
-def _lifts(data: TrainingData, weights: Floats | None) -> Floats:
+def _factors(data: TrainingData, weights: Floats | None) -> Floats:
     """How many times each class should count, by these weights."""
-    return np.rint(lifts(np.bincount(data.y, weights, data.n_classes), len(data.y)))
+    return np.rint(oversampling_factors(np.bincount(data.y, weights, data.n_classes), len(data.y)))
 
 
 def _lay_out(
@@ -103,32 +108,34 @@ def _lay_out(
     of a very rare class come several times, so that every window has some.
     """
     rows = np.arange(len(data.y), dtype=np.int32)
-    order = rng.permutation(rows.repeat(_lifts(data, None).astype(np.intp)[data.y]))
+    order = rng.permutation(rows.repeat(_factors(data, None).astype(np.intp)[data.y]))
     n_rows, padded = len(order), WIDE * vectors_for(len(order), WIDE)
     runs, n_folds = [slice(0, padded)] * tuning.BOOSTER_FOLDS, tuning.BOOSTER_FOLDS
     if n_rows >= tuning.LARGE_TABLE_ROWS:
         middle = n_rows // 2 // WIDE * WIDE
         runs = [slice(0, middle), slice(middle, padded)]
         n_folds = max(n_folds, middle // tuning.MAX_HELD_OUT_ROWS)
-        n_folds = tuning.LIFTED_FOLDS if n_rows > len(rows) else n_folds
+        n_folds = tuning.OVERSAMPLED_FOLDS if n_rows > len(rows) else n_folds
     folds = data.folds(n_folds, rng)[order]
     layout = [(run, np.flatnonzero(folds[run] == fold)) for fold, run in enumerate(runs)]
     return order, [(run, held_out) for run, held_out in layout if held_out.size]
 
 
-def _shuffled(data: TrainingData, order: Ints, recipe: Recipe, context: Context) -> Shuffled:
+def _shuffled(
+    data: TrainingData, order: Ints, feature_map: FeatureMap, context: Context
+) -> Shuffled:
     n_rows, n_features = len(order), data.X.shape[1]
     padded = np.resize(order, WIDE * vectors_for(n_rows, WIDE))
     features = aligned_empty(2 * n_features, len(padded))
     step = WIDE * vectors_for(tuning.CONVERT_BLOCK_CELLS // n_features, WIDE)
     context.map(
-        lambda at: load_features(data.X, padded[at : at + step], recipe, at, features),
+        lambda at: load_features(data.X, padded[at : at + step], feature_map, at, features),
         range(0, len(padded), step),
     )
     y, weights = data.y[padded], (np.arange(len(padded)) < n_rows).astype(np.float32)
-    lift = _lifts(data, data.weights)
+    oversampling = _factors(data, data.weights)
     if data.weights is not None:
-        weights *= data.weights[padded] * (lift / _lifts(data, None))[y]
+        weights *= data.weights[padded] * (oversampling / _factors(data, None))[y]
     sizes = np.bincount(y, weights, data.n_classes) + 0.01
     shares = sizes / sizes.sum()
     output_weights = (shares * (1 - shares)) ** -0.5 if data.n_classes > 2 else np.ones(1)
@@ -139,8 +146,8 @@ def _shuffled(data: TrainingData, order: Ints, recipe: Recipe, context: Context)
         y=y,
         weights=weights,
         prior=_as_scores(shares),
-        lift=_as_scores(lift),
-        is_lifted=lift > 1,
+        oversampling=_as_scores(oversampling),
+        is_oversampled=oversampling > 1,
         output_weights=output_weights,
     )
 
@@ -150,39 +157,31 @@ def _as_scores(odds: Floats) -> Array:
 
 
 def _run(
-    boosters: list[Booster], n_kept: int, n_voters: int, data: TrainingData, context: Context
-) -> tuple[list[Checkpoint], int, list[Effect], int, bool]:
-    """Advance until the held-out loss of the first ``n_kept`` stops falling, or the trees run out.
+    boosters: list[Booster],
+    stopping: EarlyStopping,
+    n_voters: int,
+    data: TrainingData,
+    context: Context,
+) -> tuple[int, list[Effect], bool]:
+    """Advance until ``stopping`` says so, or the trees run out. ``n_voters`` go on to the end.
 
-    The first ``n_voters`` go on to the end, kept or not. Returns the checkpoints there, how many to
-    keep, the effects, the rounds, and whether the loss had stopped.
+    Returns the round to keep, the effects, and whether the loss had stopped falling.
     """
     table, step = boosters[0].table, tuning.CHECK_ROUNDS
     threaded = context if len(table.y) >= tuning.MIN_THREADED_ROWS else Context(context.rng)
-    history: dict[int, list[Checkpoint]] = {}
+    fewest = 1 if len(table.y) < tuning.MAX_LONE_BOOSTER_ROWS else 2
     effects: list[Effect] = []
     n_rounds = 0
     while True:
-        n_rounds += step
-        boosters = boosters[: max(n_kept, n_voters)]
-        history[n_rounds] = threaded.map(lambda booster: booster.advance(step), boosters)
-        losses = {at: sum(each.loss for each in found[:n_kept]) for at, found in history.items()}
-        best = min(losses, key=lambda at: losses[at] * (1 + tuning.LEAST_PROGRESS * at))
-        best = max(
-            best,
-            min(n_rounds, tuning.LIFTED_ROUNDS) * bool(np.abs(table.lift).max() > 2),
-        )
-        oldest = min(best, n_rounds - tuning.PATIENCE_ROUNDS)
-        history = {at: found for at, found in history.items() if at >= oldest}
+        n_rounds, boosters = n_rounds + step, boosters[: max(stopping.n_kept, n_voters)]
+        checkpoints = threaded.map(lambda booster: booster.advance(step), boosters)
         context.progress(n_rounds / _max_rounds(data, 1))
-        if n_rounds - best >= max(tuning.PATIENCE_ROUNDS, (tuning.OVERRUN - 1) * best):
-            kept = max(at for at in history if at <= tuning.OVERRUN * best)
-            return history[kept][: len(boosters)], n_kept, effects, kept, True
-        if n_rounds == _max_rounds(data, n_kept):
-            earlier = losses.get(n_rounds - tuning.PATIENCE_ROUNDS, np.inf)
-            if not _has_more_to_learn(n_kept, len(table.y), losses[n_rounds] / earlier):
-                return history[n_rounds], n_kept, effects, n_rounds, best < n_rounds - step
-            n_kept = 2 if n_kept > 2 else 1
+        if kept := stopping.round_to_keep(n_rounds, checkpoints):
+            return kept, effects, True
+        if n_rounds == _max_rounds(data, stopping.n_kept):
+            if stopping.n_kept <= fewest or not stopping.is_still_falling(n_rounds):
+                return n_rounds, effects, stopping.best < n_rounds - step
+            stopping.n_kept = 2 if stopping.n_kept > 2 else 1  # fewer and longer do more
         if n_rounds == tuning.EFFECTS_AFTER_ROUNDS:
             effects = choose_effects(
                 table.features, table.bins, data.sources, data.roles, boosters[0].fit
@@ -190,13 +189,7 @@ def _run(
             for booster in boosters:
                 booster.adopt(effects)
         if n_rounds == tuning.NARROW_AFTER_ROUNDS and len(data.roles) > tuning.FAVOUR_GAIN_FEATURES:
-            _narrow(boosters, history[n_rounds][:n_kept])
-
-
-def _has_more_to_learn(n_boosters: int, n_rows: int, loss_ratio: float) -> bool:
-    """Whether fewer, longer boosters would do more with the trees, given the loss's recent fall."""
-    fewest = 1 if n_rows < tuning.MAX_LONE_BOOSTER_ROWS else 2
-    return n_boosters > fewest and loss_ratio < tuning.STILL_FALLING
+            _narrow(boosters, checkpoints[: stopping.n_kept])
 
 
 def _narrow(boosters: list[Booster], checkpoints: list[Checkpoint]) -> None:

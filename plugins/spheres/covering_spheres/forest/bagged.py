@@ -31,7 +31,7 @@ from covering_spheres.forest.balls import (
     columns_of,
 )
 from covering_spheres.forest.blending import temper
-from covering_spheres.forest.predictor import PackedTrees, Predictor, find_leaves, sum_votes
+from covering_spheres.forest.predictor import PackedTrees, Predictor, sum_votes
 from covering_spheres.forest.shrinkage import can_shrink, shrunk_shares
 from covering_spheres.simd import LANES
 from covering_spheres.units import Units
@@ -47,23 +47,23 @@ class BaggedTrees:
 
     units: Units
     node_starts: Ints
-    """Each tree's root, and then the number of nodes."""
+    """(trees + 1,) Each tree's root, and then the number of nodes."""
     max_terms: Ints
-    """Each tree's family: ``SHARP`` or ``BROAD``."""
+    """(trees,) Each tree's family: ``SHARP`` or ``BROAD``."""
     n_terms: Array
-    """The number of terms in each node's ball; zero for a leaf."""
-    squared_radii: Array
+    """(nodes,) The number of terms in each node's ball; zero for a leaf."""
+    squared_radii: Array  # (balls,)
     terms: Array
-    """The scale and centre of every ball's terms, end to end. See ``balls``."""
+    """(terms, 2) The scale and centre of every ball's terms, end to end. See ``balls``."""
     counts: ClassCounts
     """The training rows in each leaf."""
     shrinkage: float
-    tree_weights: Floats
+    tree_weights: Floats  # (trees,)
     power: float
     floor: float
     """With ``power``, what tempers vote shares into probabilities."""
     gains: Floats
-    """Each column's Gini gain."""
+    """(columns,) Each column's Gini gain."""
 
     def probabilities(self, X: Floats) -> Floats:
         shares, _ = sum_votes(self.predictor, self.units.convert(X), stop_early=False)
@@ -122,11 +122,6 @@ class BaggedTrees:
             mixed = counts.dense(np.flatnonzero(has_own_value))
             values[n_classes:] = mixed / mixed.sum(axis=1, keepdims=True)
         return np.maximum(padded, 0, out=padded)  # rounding can leave a shrunk share below zero
-
-    def leaves(self, X: Floats) -> Array:
-        """Rows by trees: the leaf that each row lands in."""
-        leaves = find_leaves(self.predictor.trees, self.units.convert(X))
-        return np.asarray(leaves.T + self.node_starts[:-1])
 
     @cached_property
     def parents(self) -> Array:

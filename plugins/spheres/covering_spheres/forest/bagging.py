@@ -14,9 +14,9 @@ from covering_spheres.forest.blending import TreeVotes
 from covering_spheres.forest.columns import column_pool, gain_weights, screening_weights
 from covering_spheres.forest.descent import Block, landed_leaves
 from covering_spheres.forest.grower import SplitSettings, Tree, grow_tree
-from covering_spheres.forest.sample import Table
+from covering_spheres.forest.sample import TreeData
 from covering_spheres.forest.shrinkage import can_shrink, shrunk_shares
-from covering_spheres.rare_classes import lifts
+from covering_spheres.rare_classes import oversampling_factors
 from covering_spheres.units import Units
 
 _SHRINKAGES = np.array(tuning.SHRINKAGES, np.float32)
@@ -59,7 +59,7 @@ class TrainingSet:
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class BaggedTree:
+class GrownTree:
     """A tree as ``BaggedTrees`` stores it, under the same names, and its out-of-bag votes."""
 
     max_terms: int
@@ -86,18 +86,18 @@ class _Plan:
 
 def grow_trees(
     training: TrainingSet, *, n_trees: int, max_rows: int, context: Context
-) -> list[BaggedTree]:
+) -> list[GrownTree]:
     """Grow the trees. Among many columns, the later ones favour those that proved useful."""
     n_rows, n_columns = training.Z.shape
     plans = _plan_trees(training, n_trees, max_rows, context.rng)
     screened = screening_weights(training.Z, training.y, training.n_classes)
     n_finished = iter(range(1, n_trees + 1))
 
-    def pool_after(trees: Iterable[Tree | BaggedTree]) -> Ints:
+    def pool_after(trees: Iterable[Tree | GrownTree]) -> Ints:
         return column_pool(screened + gain_weights(total_gains(trees), n_rows))
 
-    def grow_all(plans: list[_Plan], pool: Ints) -> list[BaggedTree]:
-        def grow_one(plan: _Plan) -> BaggedTree:
+    def grow_all(plans: list[_Plan], pool: Ints) -> list[GrownTree]:
+        def grow_one(plan: _Plan) -> GrownTree:
             tree = _bagged(_grow(training, plan, pool), training, plan)
             context.progress(next(n_finished) / n_trees)
             return tree
@@ -112,7 +112,7 @@ def grow_trees(
     return early + grow_all(plans[n_early:], pool_after(early))
 
 
-def total_gains(trees: Iterable[Tree | BaggedTree]) -> Array:
+def total_gains(trees: Iterable[Tree | GrownTree]) -> Array:
     """Each column's gain, over these trees."""
     return np.asarray(np.sum([tree.gains for tree in trees], axis=0))
 
@@ -158,7 +158,7 @@ def _grow_scouts(training: TrainingSet, pool: Ints, context: Context) -> list[Tr
 
 
 def _grow(training: TrainingSet, plan: _Plan, pool: Ints) -> Tree:
-    table = Table(
+    table = TreeData(
         cells=training.Z.ravel(), n_columns=training.Z.shape[1], y=training.y, cases=training.cases
     )
     settings = SplitSettings(max_terms=plan.max_terms, n_trials=plan.n_trials, column_pool=pool)
@@ -182,24 +182,24 @@ def _in_bag_rows(training: TrainingSet, plan: _Plan) -> Ints:
             rows = np.minimum(
                 np.searchsorted(running, places * running[-1], side="right"), n_rows - 1
             )
-    is_lifted = lifts(training.class_sizes * n_drawn / n_rows, n_drawn) > 2
-    if is_lifted.any():
+    is_oversampled = oversampling_factors(training.class_sizes * n_drawn / n_rows, n_drawn) > 2
+    if is_oversampled.any():
         repeats = (
-            tuning.LIFTED_BAG_SHARE
+            tuning.OVERSAMPLED_BAG_SHARE
             * n_drawn
-            / is_lifted.sum()
+            / is_oversampled.sum()
             / np.maximum(training.class_sizes, 1)
         )
-        rare = np.flatnonzero(is_lifted[training.y])
+        rare = np.flatnonzero(is_oversampled[training.y])
         copies = rare.repeat(np.maximum(repeats, 1).astype(np.intp)[training.y[rare]])
-        rows = np.append(rows[~is_lifted[training.y[rows]]], copies)
+        rows = np.append(rows[~is_oversampled[training.y[rows]]], copies)
     in_bag = rows[plan.folds[rows] != plan.out_of_bag_fold]
     return (in_bag if in_bag.size else rows).astype(np.int32)
 
 
-def _bagged(tree: Tree, training: TrainingSet, plan: _Plan) -> BaggedTree:
+def _bagged(tree: Tree, training: TrainingSet, plan: _Plan) -> GrownTree:
     n_terms, squared_radii, terms = tree.compact()
-    return BaggedTree(
+    return GrownTree(
         max_terms=tree.max_terms,
         n_terms=n_terms,
         squared_radii=squared_radii,

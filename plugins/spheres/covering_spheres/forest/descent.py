@@ -50,7 +50,7 @@ class PackedTree(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Some rows, and the room in which they go down a tree."""
+    """Some rows, and the workspace in which they go down a tree."""
 
     cells: Array
     """``Z``, flat."""

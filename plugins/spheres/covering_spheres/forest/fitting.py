@@ -18,7 +18,7 @@ from covering_spheres import tuning
 from covering_spheres.calibration import HeldOutVotes, calibrate, fit_calibration
 from covering_spheres.conflicts import count_conflicts
 from covering_spheres.forest.bagged import BaggedTrees
-from covering_spheres.forest.bagging import BaggedTree, TrainingSet, grow_trees, total_gains
+from covering_spheres.forest.bagging import GrownTree, TrainingSet, grow_trees, total_gains
 from covering_spheres.forest.balls import BROAD, COLUMN_MASK
 from covering_spheres.forest.blending import Blend, best_tempering, blend_trees, temper
 from covering_spheres.forest.voter import Forest
@@ -26,7 +26,7 @@ from covering_spheres.novelty.conformal import calibrate_novelty
 from covering_spheres.units import Units
 
 
-class Bagged(NamedTuple):
+class BaggingResult(NamedTuple):
     """Trees, and their out-of-bag votes on the calibration rows."""
 
     trees: BaggedTrees
@@ -41,7 +41,7 @@ def bag(
     max_rows: int,
     n_votes: int,
     n_trees: int | None = None,
-) -> Bagged:
+) -> BaggingResult:
     """Grow the trees, and choose how they vote."""
     n_rows, n_columns = data.X.shape
     if n_columns > COLUMN_MASK:
@@ -58,7 +58,7 @@ def bag(
     rows = rows[blend.positions]
     tempering = best_tempering(blend.shares, data.design.take(rows))
     votes = HeldOutVotes(rows, temper(blend.shares, *tempering))
-    return Bagged(_joined(trees, units, blend, *tempering), votes)
+    return BaggingResult(_joined(trees, units, blend, *tempering), votes)
 
 
 def fit_forest(
@@ -91,7 +91,7 @@ def fit_forest(
 
 
 def _joined(
-    trees: list[BaggedTree], units: Units, blend: Blend, power: float, floor: float
+    trees: list[GrownTree], units: Units, blend: Blend, power: float, floor: float
 ) -> BaggedTrees:
     # The heavier family votes first, so that prediction can stop sooner.
     trees = sorted(trees, key=lambda tree: (tree.max_terms == BROAD) != (blend.broad_weight > 0.5))

@@ -21,7 +21,7 @@ from covering_spheres.forest.balls import (
 )
 from covering_spheres.forest.descent import PackedTree
 from covering_spheres.forest.discriminant import FISHER, TINY, Fisher, aim_along_discriminant
-from covering_spheres.forest.sample import SAMPLE, Sample, Table, draw_sample, gini_gain
+from covering_spheres.forest.sample import SAMPLE, Sample, TreeData, draw_sample, gini_gain
 from covering_spheres.forest.splitting import (
     SPLIT,
     Split,
@@ -115,7 +115,7 @@ class Tree:
 
 
 def grow_tree(
-    table: Table, rows: Ints, n_classes: int, settings: SplitSettings, rng: np.random.Generator
+    table: TreeData, rows: Ints, n_classes: int, settings: SplitSettings, rng: np.random.Generator
 ) -> Tree:
     """Grow a tree on these rows of the table. It reorders them."""
     n_rows, n_words = len(rows), ball_words(settings.max_terms)
@@ -147,7 +147,7 @@ def grow_tree(
 
 @kernel()
 def _grow_nodes(
-    table: Table,
+    table: TreeData,
     all_rows: Ints,
     settings: SplitSettings,
     workspace: Workspace,
@@ -261,7 +261,7 @@ def _credit_columns(
 
 @kernel(inline=True)
 def _isolate_value(
-    table: Table, rows: Ints, rng: Array, split: Split, splits: _Splits, ball: int
+    table: TreeData, rows: Ints, rng: Array, split: Split, splits: _Splits, ball: int
 ) -> bool:
     """The last resort: a ball around one value of the first row, halfway to another row's.
 
@@ -284,7 +284,7 @@ def _isolate_value(
 
 @kernel(inline=True)
 def _partition(
-    table: Table, rows: Ints, splits: _Splits, ball: int, max_terms: int, outside_rows: Ints
+    table: TreeData, rows: Ints, splits: _Splits, ball: int, max_terms: int, outside_rows: Ints
 ) -> int:
     """Move the rows inside the ball to the front, keeping their order. Returns how many."""
     (cells, n_columns, _, _), (balls, bits, _) = table, splits

@@ -13,7 +13,7 @@ from covering_spheres.forest.balls import (
     TERMS,
     ball_words,
 )
-from covering_spheres.forest.descent import Block, PackedTree, descend, keep_rows, landed_leaves
+from covering_spheres.forest.descent import Block, PackedTree, descend, keep_rows
 from covering_spheres.simd import (
     LANES,
     aligned_zeros,
@@ -84,12 +84,6 @@ class Predictor(NamedTuple):
     value_starts: Ints
     value_classes: Ints
     n_classes: int
-
-
-def find_leaves(trees: PackedTrees, Z: Array) -> Ints:
-    """Trees by rows: each row's leaf, counted from its tree's root."""
-    block, numbers = Block.of(Z), range(len(trees.max_terms))
-    return np.array([landed_leaves(_tree(trees, number), block, len(Z)) for number in numbers])
 
 
 def sum_votes(predictor: Predictor, Z: Array, *, stop_early: bool) -> tuple[Array, Array]:

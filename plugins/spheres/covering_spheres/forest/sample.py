@@ -47,7 +47,7 @@ SAMPLE = np.dtype(
 )
 
 
-class Table(NamedTuple):
+class TreeData(NamedTuple):
     """The training rows as kernels read them."""
 
     cells: Array
@@ -59,7 +59,7 @@ class Table(NamedTuple):
 
 @kernel(inline=True)
 def draw_sample(
-    table: Table, rows: Ints, other_class: int, rng: Array, by_label: Ints, sample: Sample
+    table: TreeData, rows: Ints, other_class: int, rng: Array, by_label: Ints, sample: Sample
 ) -> None:
     """Take all of a node's rows, or else draw some, with replacement.
 

@@ -34,11 +34,9 @@ class Spheres(Cover):
         self, data: TrainingData, context: Context, n_votes: int
     ) -> tuple["Mixture", OutOfFold]:
         """The mixture, and its votes on rows that it held out."""
-        from covering_spheres.mixture.rehearsal import rehearsed
         from covering_spheres.mixture.weighing import fit_mixture
 
-        with rehearsed(len(data.X), context.threads):
-            return fit_mixture(data, self.coverage, context, n_votes)
+        return fit_mixture(data, self.coverage, context, n_votes)
 
     def state_class(self) -> type["Mixture"]:
         from covering_spheres.mixture.mixed import Mixture

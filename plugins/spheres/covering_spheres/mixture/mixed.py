@@ -19,7 +19,7 @@ def mixed(boosted: Floats, bagged: Floats, forest_weight: float, floor: float) -
     return np.asarray(product / product.sum(axis=1, keepdims=True))
 
 
-class Parts(NamedTuple):
+class Components(NamedTuple):
     """The parts that earned a weight, and the probabilities that they give together."""
 
     boosted: Ensemble | None
@@ -37,7 +37,7 @@ class Parts(NamedTuple):
 
 @attrs.frozen(eq=False, kw_only=True)
 class Mixture(Voter):
-    """The fields of ``Parts``, and which rows they cover."""
+    """The fields of ``Components``, and which rows they cover."""
 
     state_version = 2
 
@@ -47,7 +47,7 @@ class Mixture(Voter):
     forest_floor: float
     calibration: Calibration | None
     strangeness: Novelty
-    gains: Floats
+    gains: Floats  # (columns,)
     n_conflicts: int
 
     def vote(self, X: Floats) -> Vote:
@@ -56,7 +56,7 @@ class Mixture(Voter):
         return Vote(weights=probabilities, covered=novelty <= 1, novelty=novelty)
 
     def guess(self, X: Floats) -> Floats:
-        return Parts._make(getattr(self, name) for name in Parts._fields).guess(X)
+        return Components._make(getattr(self, name) for name in Components._fields).guess(X)
 
     def closest(self, x: Floats) -> Floats:
         return self.strangeness.closest(x)

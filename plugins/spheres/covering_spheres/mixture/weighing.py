@@ -8,12 +8,12 @@ import numpy as np
 from covering_core import Context, Floats, OutOfFold, TrainingData
 from covering_spheres import tuning
 from covering_spheres.boosting.ensemble import Ensemble
-from covering_spheres.boosting.training import Boosted, boost
+from covering_spheres.boosting.training import BoostingResult, boost
 from covering_spheres.calibration import HeldOutVotes, fit_calibration
 from covering_spheres.conflicts import count_conflicts
 from covering_spheres.forest.bagged import BaggedTrees
-from covering_spheres.forest.fitting import Bagged, bag
-from covering_spheres.mixture.mixed import Mixture, Parts, mixed
+from covering_spheres.forest.fitting import BaggingResult, bag
+from covering_spheres.mixture.mixed import Components, Mixture, mixed
 from covering_spheres.novelty.conformal import calibrate_novelty
 from covering_spheres.units import Units
 
@@ -37,7 +37,7 @@ def fit_mixture(
     units = Units.of(data.X)
     boosted, forest, forest_weight, votes, gains = _fit_parts(data, units, context, n_votes)
     calibration, votes = fit_calibration(votes, data.design)
-    parts = Parts(
+    parts = Components(
         boosted=boosted,
         forest=forest,
         forest_weight=forest_weight,
@@ -86,15 +86,15 @@ def _during(context: Context, start: float, end: float) -> Context:
     )
 
 
-def _boosted_alone(part: Boosted) -> _Weighed:
+def _boosted_alone(part: BoostingResult) -> _Weighed:
     return _Weighed(part.ensemble, None, 0.0, part.votes, part.gains)
 
 
-def _forest_alone(part: Bagged) -> _Weighed:
+def _forest_alone(part: BaggingResult) -> _Weighed:
     return _Weighed(None, part.trees, 1.0, part.votes, part.trees.gains)
 
 
-def _weigh(boosted: Boosted, bagged: Bagged, data: TrainingData) -> _Weighed:
+def _weigh(boosted: BoostingResult, bagged: BaggingResult, data: TrainingData) -> _Weighed:
     """The weight of least log loss, drawn toward a half on few rows. The forest is several times
     slower to ask, so the more rows there are, the more it must save."""
     rows, one, other = np.intersect1d(boosted.votes.rows, bagged.votes.rows, return_indices=True)

@@ -21,8 +21,8 @@ def beyond_one(novelty: Floats, excess: Floats) -> Floats:
 class Envelope:
     """The least and the greatest value that each column may have."""
 
-    low: Floats
-    high: Floats
+    low: Floats  # (columns,)
+    high: Floats  # (columns,)
 
     def excess(self, Z: Array) -> Floats:
         """How far each row is outside, in its worst column; zero inside."""

@@ -22,9 +22,9 @@ class Marginals:
     """Quantiles of each column."""
 
     knots: Array
-    """Columns by ``KNOTS``."""
+    """(columns, KNOTS) Rising."""
     tails: Array
-    """Columns by two: whether a low value, and whether a high one, can be strange."""
+    """(columns, 2) Whether a low value, and whether a high one, can be strange."""
     n_rows: int
     beyond_range: float = tuning.BEYOND_RANGE
 

@@ -29,7 +29,7 @@ class Prototypes:
     """Each ball holds rows of one class from at least ``BALL_ROWS`` cases, if there are so many."""
 
     centres: NeighbourIndex
-    radii: Array
+    radii: Array  # (balls,)
 
     @classmethod
     def of(cls, points: Array, design: Design, context: Context) -> tuple[Self, Ints]:

@@ -64,10 +64,10 @@ class Reference:
     """What a model knows of its training rows' shape. It holds none of them."""
 
     marginals: Marginals
-    in_distances: Array
+    in_distances: Array  # (columns,)
     balls: Prototypes
     whitener: Array
-    """Columns by whitened columns; it has none of the latter if the table is too wide."""
+    """(columns, whitened columns) It has none of the latter if the table is too wide."""
     whitened_balls: Prototypes | None
     distance_limit: float
 
@@ -81,7 +81,7 @@ class Reference:
             relevance.in_distances.astype(f32),
         )
         whitener, limit = np.empty((len(in_distances), 0), f32), tuning.DISTANCE_LIMIT
-        spaces = [_softened(chosen, in_distances, limit)]
+        spaces = [_soft_clipped(chosen, in_distances, limit)]
         if len(in_distances) <= tuning.MAX_WHITENED_COLUMNS:
             whitener = _whitener(
                 marginals.measure(plain[: tuning.WHITENING_ROWS])[0] * in_distances
@@ -102,7 +102,7 @@ class Reference:
         """A row that is in the reference is measured as new by passing over its ``own_balls``."""
         ranks, rarity = self.marginals.measure(Z)
         distance, labels = self.balls.distances(
-            _softened(Z, self.in_distances, self.distance_limit), own_balls[0]
+            _soft_clipped(Z, self.in_distances, self.distance_limit), own_balls[0]
         )
         discord = distance
         if self.whitened_balls is not None:
@@ -113,10 +113,10 @@ class Reference:
         """The centre of the ball nearest to a row; the row's own value in an ignored column."""
         index = self.balls.centres
         (centre,) = index.rows[
-            index.search(_softened(z[None], self.in_distances, self.distance_limit)).rows
+            index.search(_soft_clipped(z[None], self.in_distances, self.distance_limit)).rows
         ]
-        room = np.maximum(1 - (centre / self.distance_limit) ** 2, 1e-6)
-        return np.where(self.in_distances, centre / np.sqrt(room), z)
+        slack = np.maximum(1 - (centre / self.distance_limit) ** 2, 1e-6)
+        return np.where(self.in_distances, centre / np.sqrt(slack), z)
 
     def validate(self, n_columns: int, n_classes: int) -> None:
         self.marginals.validate(n_columns)
@@ -132,7 +132,7 @@ class Reference:
             self.whitened_balls.validate(n_columns, n_classes)
 
 
-def _softened(Z: Array, in_distances: Array, limit: float) -> Array:
+def _soft_clipped(Z: Array, in_distances: Array, limit: float) -> Array:
     """Softly clipped, since the rarest cell already speaks for one wild value."""
     return np.asarray(Z * in_distances / np.sqrt(1 + np.square(Z / f32(limit))))
 

@@ -22,8 +22,8 @@ _NOTABLE_GAP = 0.25
 class Scale:
     """Turns a measure into a surprise: minus the log of the share of new rows that reach it."""
 
-    knots: Floats
-    surprises: Floats
+    knots: Floats  # (knots,)
+    surprises: Floats  # (knots,)
     spread: float
     """How far the rows past the last knot go, on average."""
     tail_weight: float = tuning.TAIL_WEIGHT
@@ -110,7 +110,7 @@ class Novelty:
     reference: Reference
     scales: Scales
     thresholds: Floats
-    """By class. A rare class's is higher, or all its rows would be strange."""
+    """(classes,) A rare class's is higher, or all its rows would be strange."""
     envelope: Envelope
 
     def of_rows(

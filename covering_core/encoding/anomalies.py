@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from covering_core.data.dataset import Dataset
-from covering_core.data.encoding import Encoder
-from covering_core.data.rare_values import MOST_INDICATORS, entries_of, spare_holders
+from covering_core.data.rare_values import FEW_VALUES, entries_of, spare_holders
+from covering_core.encoding.table_encoder import TableEncoder
 from covering_core.interfaces.design import Design
 from covering_core.support.arrays import Array, Bools
 
@@ -24,7 +24,7 @@ _COSTS = np.array([1, 1, 1 / 4, 1 / 12, 0])
 
 
 class Anomalies(NamedTuple):
-    """The fields of an ``Encoder`` that hold the rules."""
+    """The fields of an ``TableEncoder`` that hold the rules."""
 
     anomalous: Bools
     anomalous_gaps: Bools
@@ -40,7 +40,7 @@ def find_anomalies(
     for at, own in entries.items():
         spare, column = spare_holders(own, features[at], design), features[at]
         shares = np.bincount(own, weights, len(spare)) / weights.sum()
-        is_few = not column.pooled and np.count_nonzero(shares) <= MOST_INDICATORS
+        is_few = not column.pooled and np.count_nonzero(shares) <= FEW_VALUES
         is_closed = is_few or shares[spare <= 0].sum() < _RARELY_NEW
         flags[at] = (spare < 0) & (is_closed and not column.may_drift)
         costs[at] = shares @ _COSTS.take(spare + 1, mode="clip") * flags[at].any()
@@ -59,7 +59,7 @@ def find_anomalies(
     return Anomalies(text_flags, (gaps == 0) & steady & on_gaps, on_blank)
 
 
-def anomalous_if_new(encoder: Encoder, rows: Dataset) -> Bools:
+def anomalous_if_new(encoder: TableEncoder, rows: Dataset) -> Bools:
     """The training rows that break no rule only because they were learned from."""
     table, found = rows.table, np.zeros(len(rows), bool)
     for at in np.flatnonzero(encoder.entries).tolist():

@@ -10,9 +10,9 @@ from covering_core.data.dataset import Dataset
 from covering_core.data.frames import from_frame
 from covering_core.data.inference import Hints, type_table
 from covering_core.data.labels import Target
-from covering_core.data.planning import fit_encoder
 from covering_core.data.table import Table
-from covering_core.data.target_encoding import FOLDS, Batches
+from covering_core.encoding.planning import fit_encoder
+from covering_encoders.rates import Batches
 
 shapes = st.tuples(st.integers(1, 30), st.integers(1, 4))
 
@@ -77,7 +77,12 @@ def test_the_calendar_matches_pandas(seed):
     seconds = np.random.default_rng(seed).integers(-(10**10), 10**10, 300)
     when = pd.Series(seconds.astype("M8[s]"))
     encoder, block = encode(typed(when=when), "none")
-    assert encoder.roles.tolist() == [Role.TIME, Role.MONTH, Role.WEEKDAY, Role.HOUR]
+    assert [each.role for each in encoder.outputs] == [
+        Role.TIME,
+        Role.MONTH,
+        Role.WEEKDAY,
+        Role.HOUR,
+    ]
     expected = np.transpose([seconds, when.dt.month, when.dt.day_of_week, when.dt.hour])
     assert (block.X * encoder.scale + encoder.offset).round().tolist() == expected.tolist()
 
@@ -85,7 +90,7 @@ def test_the_calendar_matches_pandas(seed):
 @given(st.integers(0, 10**6))
 def test_out_of_fold_rates_match_a_plain_count(seed):
     rng = np.random.default_rng(seed)
-    codes, folds = rng.integers(0, 12, 80), rng.integers(0, FOLDS, 80)
+    codes, folds = rng.integers(0, 12, 80), rng.integers(0, 8, 80)
     hits = rng.random(80) < codes / 12
     weights = rng.uniform(0.2, 2, 80)
     tally = Batches.of(codes, Design(y=hits, weights=weights)).tally(hits * weights, 12)
@@ -111,7 +116,7 @@ def test_text_of_many_values_costs_a_few_columns_that_tell_the_classes_apart(n_c
     values = np.random.default_rng(0).integers(0, 3000, 100_000)
     encoder, block = encode(typed(t=[f"v{v}" for v in values]), "robust", values % n_classes)
     assert encoder.width <= most
-    rates = block.X[:, encoder.roles == Role.CLASS_RATE]
+    rates = block.X[:, [each.role == Role.CLASS_RATE for each in encoder.outputs]]
     patterns = np.column_stack([rates > rates.mean(axis=0), values % n_classes])
     assert len(np.unique(patterns, axis=0)) == len(np.unique(patterns[:, :-1], axis=0)) == n_classes
 

@@ -9,10 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from covering_core.interfaces.design import Design
-from covering_core.support.arrays import Array, Bools, Floats
+from covering_core import Array, Bools, Design, Floats
 
-FOLDS = 8
 _MOST_OWN_RATES = 8
 _LEAST_SHRINKAGE, _MOST_SHRINKAGE = 1.0, 100.0
 
@@ -98,7 +96,7 @@ class Tally(NamedTuple):
         self, codes: Array, hits: Floats, weights: Floats, folds: Array
     ) -> Floats:
         """Each row's rate from the other folds, so that it knows nothing of its own label."""
-        cells, weight = codes * FOLDS + folds, self.shrinkage()
+        cells, weight = codes * (int(folds.max()) + 1) + folds, self.shrinkage()
         own_hits, own_rows = (np.bincount(cells, each).take(cells) for each in (hits, weights))
         others = self.hits.take(codes) - own_hits + weight * self.overall
         return np.asarray(others / (self.rows.take(codes) - own_rows + weight))

@@ -1,4 +1,4 @@
-"""Rules on a table's own columns, and the digest of a model that they are part of."""
+"""Rules on a table's own columns, and the surrogate tree whose leaves they are."""
 
 import attrs
 import numpy as np
@@ -60,26 +60,32 @@ Conditions = tuple[Condition, ...]
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Digest:
-    """What explains a model in which many trees vote. It casts no vote, and holds no row."""
+class Surrogate:
+    """A short tree and background rows, which explain a vote of many trees and cast none."""
 
     rules: tuple[tuple[Condition, ...], ...]
     """Every possible row matches exactly one."""
     labels: Array
+    """(rules,) Each one's class."""
     counts: Array
-    """Rules by classes: the counted rows, which are all the training rows or a sample."""
+    """(rules, classes) The counted rows, which are all the training rows or a sample."""
     tested: Array
-    """Rules by two: the rows that did not shape the rule, and those of them with its label."""
+    """(rules, 2) The rows that did not shape the rule, and those of them with its label."""
     asked: Array
-    """Rules by two: the rows that the model was asked about, and those it gave the rule's label."""
+    """(rules, 2) The rows that the model was asked about, and those it gave the rule's label."""
     has_gaps: Bools
-    """For each feature, whether a counted row lacks it."""
+    """(features,) Whether a counted row lacks it."""
     background: Floats
-    """Made-up rows like the training rows, against which a row's columns are credited."""
+    """(rows, features) Made up like the training rows; a row is credited against them."""
+    counted: str = "training row"
+    """What the counted rows are."""
 
     def rule_of(self, values: Floats) -> int:
         """The rule that holds a row."""
-        misses = [sum(not c.holds(values[[c.feature]])[0] for c in rule) for rule in self.rules]
+        misses = [
+            sum(not c.holds(values[[c.feature]].astype(float))[0] for c in rule)
+            for rule in self.rules
+        ]
         return int(np.argmin(misses))
 
     def validate(self, schema: Schema, n_classes: int) -> None:

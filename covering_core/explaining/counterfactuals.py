@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from covering_core.data.profile import Profile
-from covering_core.data.schema import CATEGORY
+from covering_core.data.schema import CATEGORY, TEXT
 from covering_core.data.table import Table
 from covering_core.explaining.wording import cell_text
 from covering_core.model.fitted import Model
@@ -19,7 +19,7 @@ _OTHER_KIND = 0.4
 
 
 @attrs.frozen
-class Change:
+class Counterfactual:
     """New values for one or two columns, and what the model says of the row with them."""
 
     values: dict[str, Any]
@@ -43,7 +43,9 @@ class _Moves(NamedTuple):
         return _Moves(self.feature, self.values[kept], self.sizes[kept])
 
 
-def smallest_change(model: Model, row: Table, code: int, shares: Floats) -> Change | None:
+def nearest_counterfactual(
+    model: Model, row: Table, code: int, shares: Floats
+) -> Counterfactual | None:
     """Try each feature alone, and then pairs of those with the greatest shares."""
     profile = model.expectations.profile
     if profile is None:
@@ -58,7 +60,7 @@ def smallest_change(model: Model, row: Table, code: int, shares: Floats) -> Chan
 
 def _moves(profile: Profile, row: Table, feature: int) -> _Moves:
     values, counts = profile.bins(feature)
-    is_text = row.schema.features[feature].kind == CATEGORY
+    is_text = row.schema.features[feature].kind in (CATEGORY, TEXT)
     if values[0] < 0 if is_text else not (values.any() or counts[1]):  # no value made an edge
         values = values[:0]
     own, sizes = float(row.values[0, feature]), np.full(len(values), _OTHER_KIND)
@@ -69,7 +71,9 @@ def _moves(profile: Profile, row: Table, feature: int) -> _Moves:
     return _Moves(feature, values[values != own], sizes[values != own])
 
 
-def _best(model: Model, row: Table, code: int, trials: list[tuple[_Moves, ...]]) -> Change | None:
+def _best(
+    model: Model, row: Table, code: int, trials: list[tuple[_Moves, ...]]
+) -> Counterfactual | None:
     """The least change that gets another label, preferring one that leaves the row covered."""
     rows: list[Array] = [np.empty((0, row.values.shape[1]))]
     sizes: list[Array] = [np.empty(0)]
@@ -90,7 +94,7 @@ def _best(model: Model, row: Table, code: int, trials: list[tuple[_Moves, ...]])
     best = int(np.lexsort((np.concatenate(sizes)[changed], ~verdicts.covered))[0])
     new = tried.values[best]
     features = np.flatnonzero((new != row.values[0]) & ~np.isnan(new)).tolist()
-    return Change(
+    return Counterfactual(
         {row.schema.names[at]: tried.cell(best, at) for at in features},
         model.classes.tolist()[verdicts.codes[best]],
         float(verdicts.confidence[best]),

@@ -1,4 +1,4 @@
-"""Making a model's digest from its training rows."""
+"""Fitting the surrogate tree of a vote, on the training rows."""
 
 import numpy as np
 
@@ -6,9 +6,9 @@ from covering_core.data.dataset import Dataset
 from covering_core.interfaces.capabilities import HasImportances
 from covering_core.model.background import background_rows
 from covering_core.model.class_weights import choose
-from covering_core.model.conditions import Conditions, Digest
 from covering_core.model.fitted import Model
 from covering_core.model.rule_tree import short_rules
+from covering_core.model.surrogate import Conditions, Surrogate
 from covering_core.parts.contracts import call, checked
 from covering_core.support.arrays import Array, Floats, even_sample
 
@@ -22,7 +22,7 @@ _WALK_STEPS, _WALKS = 5000, (16, 256)
 _NEARNESS_FEATURES = 32
 
 
-def digest_of(model: Model, rows: Dataset, threads: int) -> Digest:
+def fit_surrogate(model: Model, rows: Dataset, threads: int) -> Surrogate:
     """Rules that are shaped on a third of the rows and tested on the rest, and a background."""
     rng, n_classes = np.random.default_rng([model.origin.seed, 1]), len(model.classes)
     table, counted = rows.table, np.arange(len(rows))[rows.design.sample(_COUNTED_ROWS)]
@@ -30,6 +30,7 @@ def digest_of(model: Model, rows: Dataset, threads: int) -> Digest:
     share = min(1 / 3 if len(y) > _FEW_ROWS else 2 / 3, _SHAPING_ROWS / len(y))
     shaping = luck <= np.quantile(luck, share, method="lower")
     features = leading_features(model, _RULE_FEATURES, 3 * _RULE_FEATURES).tolist()
+    features = [int(at) for each in features for at in model.encoder.derived.get(each, [each])]
     cells = {at: table.values[:, at][counted].astype(np.float64) for at in features}
     most = min(max(np.clip(len(y) // _ROWS_A_RULE, *_RULES), 3 * n_classes), _MOST_RULES)
     columns = {at: (table.schema.features[at], cells[at][shaping]) for at in features}
@@ -52,7 +53,7 @@ def digest_of(model: Model, rows: Dataset, threads: int) -> Digest:
     has_gaps[features] = [np.isnan(cells[at]).any() for at in features]
     n_walks = int(np.clip(_WALK_STEPS // min(len(has_gaps), MOST_PLAYERS), *_WALKS))
     leading = leading_features(model, _NEARNESS_FEATURES, _NEARNESS_FEATURES)
-    return Digest(
+    return Surrogate(
         rules=tuple(rules),
         labels=labels,
         counts=counts,
