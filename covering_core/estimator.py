@@ -101,7 +101,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     keep_identifiers
         Whether to learn from columns that look like identifiers or free text.
     decimal, date_order
-        ``"."`` or ``","``, and ``"dmy"`` or ``"mdy"``, for text that could be read two ways.
+        ``"."`` or ``","``, and ``"dmy"``, ``"mdy"`` or ``"ymd"``, for ambiguous text.
     reject_label
         The prediction for a rejected row; by default -1 among numbers, else ``"rejected"``.
     n_jobs
@@ -216,7 +216,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             n_source_rows=n_source_rows,
         )
         typed = type_table(raw, hints)
-        for message in typed.notices():
+        for message in typed.notices:
             warnings.warn(str(message), DataWarning, stacklevel=3)
         return typed.table
 
@@ -337,7 +337,10 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Write the model to a file that ``load`` and the CLI read."""
         label = self.reject_label
         origin = attrs.evolve(self._model().origin, reject_label=label)
-        save_model(attrs.evolve(self.model_, origin=origin), Path(path))
+        schema = self.model_.encoder.schema  # these two may have been set since the fit
+        choices = attrs.evolve(schema.choices, **attrs.asdict(self._conventions()))
+        encoder = attrs.evolve(self.model_.encoder, schema=attrs.evolve(schema, choices=choices))
+        save_model(attrs.evolve(self.model_, origin=origin, encoder=encoder), Path(path))
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
@@ -391,6 +394,7 @@ def load(path: str | os.PathLike[str]) -> CoveringClassifier:
         class_weight=recipe.class_weight,
         encoders={c.name: c.encoder for c in model.encoder.schema.features if c.encoder} or None,
         may_drift=[each.name for each in model.encoder.schema.features if each.may_drift] or None,
+        **attrs.asdict(model.encoder.schema.choices),
         reject_label=model.origin.reject_label,
         random_state=model.origin.seed,
     )

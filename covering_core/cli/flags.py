@@ -54,7 +54,7 @@ class Reading:
     ] = None
     decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: . or ,")] = None
     date_order: Annotated[
-        str | None, Option(metavar="ORDER", help="For dates like 01/02/2024: dmy or mdy.")
+        str | None, Option(metavar="ORDER", help="For dates like 01/02/2024: dmy, mdy or ymd.")
     ] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
 

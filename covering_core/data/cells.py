@@ -18,6 +18,8 @@ from covering_core.support.arrays import Array, Floats
 
 Storage = Literal["numbers", "dates", "categories", "text", "unsupported"]
 """How a source stores a column. Text includes cells of mixed types."""
+TIME_OF_DAY, SECONDS = "time of day", "second"
+"""Units. Both are counted in seconds."""
 _PLAIN_TEXT = frozenset({str, type(None)})
 _FEW_CELLS = 4
 """So few are quicker to read one by one than through a library's own methods."""
@@ -56,6 +58,10 @@ class Cells(ABC):
     """A column."""
 
     storage: Storage
+    unit = ""
+    """Of stored numbers that are durations or times of day."""
+    is_zoned = False
+    """Whether stored dates have a time zone."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -82,7 +88,7 @@ class Cells(ABC):
                 return Distinct.of(cells)
         return self._find_distinct()
 
-    def plain_numbers(self, mark: str) -> tuple[Floats, Array | slice]:
+    def plain_numbers(self, mark: str, unit: str) -> tuple[Floats, Array | slice]:
         """The text that the source can quickly read as numbers, and the rows that it left."""
         return np.full(len(self), np.nan), slice(None)
 
@@ -115,6 +121,7 @@ class ArrayCells(Cells):
     def __init__(self, values: Array) -> None:
         self._values, kind = values, values.dtype.kind
         self.storage = _NUMPY_STORAGE.get(kind, "unsupported")
+        self.unit = SECONDS * (kind == "m")
 
     def __len__(self) -> int:
         return len(self._values)
@@ -157,8 +164,12 @@ class PandasCells(Cells):
             self._values, self.storage = values.to_timestamp(), "dates"
         elif name.startswith("dictionary"):
             self._values, self.storage = values.astype(object), "categories"
+        elif name.startswith("date") and name.endswith("[pyarrow]"):
+            self._values, self.storage = values.astype("timestamp[us][pyarrow]"), "dates"
         else:
             self.storage = _NUMPY_STORAGE.get(dtype.kind, "unsupported")
+            self.unit = SECONDS * (dtype.kind == "m")
+            self.is_zoned = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None) is not None
 
     def __len__(self) -> int:
         return len(self._values)

@@ -5,102 +5,141 @@ import datetime as dt
 import itertools
 import math
 import re
+from collections import Counter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from covering_core.data.cells import Distinct, is_null
-from covering_core.support.arrays import Floats
+from covering_core.data.date_formats import ORDERS, formats_of, order_of, plain_day, read_day
+from covering_core.support.arrays import Bools, Floats
 
 DAY = 86_400
 EARLIEST, LATEST = -62_135_596_800, 253_402_300_799
 """The years 1 to 9999."""
-
-_EPOCH = dt.datetime(1970, 1, 1)
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {
-    name[:length]: number
-    for number, name in enumerate(_MONTHS.split(), 1)
-    for length in (3, 4 if number == 9 else 3, None)
-}
-_BEFORE_CLOCK = re.compile(r"(?:T|,? +)(?=\d\d?:)", re.IGNORECASE | re.ASCII).search
+FIRST_YEAR = 1969
+"""Of the hundred that two digits stand for, by POSIX."""
 _CLOCK = re.compile(
-    r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)? ?(?:Z|UTC|GMT)?"
-    r"(?:([-+])(\d\d)(?::?(\d\d))?)?",
-    re.IGNORECASE | re.ASCII,
-).fullmatch
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})\.?"
-_SPELLINGS = [
-    re.compile(date, re.IGNORECASE | re.ASCII).fullmatch
-    for date in (
-        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
-        r"(?P<first>\d\d?)(?P<mark>[-/.])(?P<other>\d\d?)(?P=mark)(?P<year>\d{4})",
-        # Versions and codes look like dates with short years, unless those are typed in full.
-        r"(?=\d+/|\d\d\.\d\d\.)(?P<first>\d\d?)[/.](?P<other>\d\d?)[/.](?P<year>\d\d)",
-        rf"{_WEEKDAY}{_DAY}[-. ] ?{_MONTH}[-, ] ?(?P<year>\d\d|\d{{4}})",
-        rf"{_WEEKDAY}{_MONTH} {_DAY},? (?P<year>\d{{4}})",
-        r"(?P<year>(?:19|20)\d\d)(?:-(?P<month>0[1-9]|1[0-2])|Q(?P<quarter>[1-4]))",
-    )
-]
+    r"(?:(?<=\d{4})[T:]|T|(?<![\d:]))(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)"
+    r"(?:[.,:](?P<fraction>\d+))?)?(?![\d:]) ?(?P<half>(?i:[ap])\.?(?i:m)\.?)? ?(?P<utc>Z|UTC|GMT)?"
+    r"(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?: ?[A-Z]{1,3}T\b| \(.*\))?",
+    re.ASCII,
+)
+
+_WHOLE_HOUR = re.compile(r"^(\d\d?)(?= ?[ap]m$)", re.IGNORECASE)
 _PLAIN_ISO = re.compile(
     r"(?!0000)\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?", re.ASCII
 ).fullmatch
-_BOTH_NUMBERS = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d", re.ASCII).match
-_CENTURY_TURN = 69
-"""A two-digit year from this on is in the 1900s, as in POSIX."""
+_EPOCH, _MICROSECOND = dt.datetime(1970, 1, 1), dt.timedelta(microseconds=1)
+_EPOCH_IN_UTC = _EPOCH.replace(tzinfo=dt.UTC)
+_YEARS_AHEAD = 10
+"""The middle of a column's two-digit years is taken to be no further in the future."""
+
+Days = list[tuple[dt.date | None, str]]
+"""Each with its format."""
 
 
 class Stamps(NamedTuple):
     """Cells, each as a day and the time since its start. However many they are, days are few."""
 
     days: Distinct
+    """Plain text; or None, for a cell whose time is since 1970."""
     microseconds: Floats
     """NaN where the clock cannot be read."""
+    zoned: Bools
 
     @classmethod
     def of(cls, cells: list[Any]) -> Self:
-        is_plain = [isinstance(cell, str) and bool(_PLAIN_ISO(cell)) for cell in cells]
-        codes, microseconds = np.zeros(len(cells), np.intp), np.empty(len(cells))
-        texts = [text.removesuffix("Z") for text in itertools.compress(cells, is_plain)]
-        rest = np.ones(len(cells), bool)
+        """numpy reads the plain ISO timestamps, all at once."""
+        is_iso = [isinstance(cell, str) and bool(_PLAIN_ISO(cell)) for cell in cells]
+        codes, read, rest = (
+            np.zeros(len(cells), np.intp),
+            np.zeros((len(cells), 2)),
+            np.ones(len(cells), bool),
+        )
+        texts = list(itertools.compress(cells, is_iso))
         with contextlib.suppress(ValueError):  # a day such as 02-30, which is found below
-            plain = np.array(texts, "M8[us]")
-            rest = ~np.array(is_plain, bool)
-            microseconds[~rest] = plain.view(np.int64)
-        parts = [_parted(cell) for cell in itertools.compress(cells, rest.tolist())]
-        days = Distinct.of([_EPOCH.date(), *(day for day, _ in parts)])
-        clocks = Distinct.of([clock for _, clock in parts])
+            instants = np.array([text.removesuffix("Z") for text in texts], "M8[us]")
+            rest = ~np.array(is_iso, bool)
+            read[~rest] = np.c_[instants.view(np.int64), [text[-1] == "Z" for text in texts]]
+        parts = list(map(_parted, itertools.compress(cells, rest.tolist())))
+        days, clocks = (
+            Distinct.of([None, *(p[0] for p in parts)]),
+            Distinct.of([p[1] for p in parts]),
+        )
         codes[rest] = days.codes[1:]
-        microseconds[rest] = clocks.spread(list(map(_microseconds_in, clocks.values)))
-        return cls(Distinct(codes, days.values), microseconds)
+        read[rest] = np.array(list(map(_clock, clocks.values)), float).reshape(-1, 2)[clocks.codes]
+        plain = [day and plain_day(day) for day in days.values]
+        return cls(Distinct(codes, plain), read[:, 0], read[:, 1] > 0)
 
-    def seconds(self, day_first: bool | None) -> Floats:
-        """The instant that each cell holds or spells, or NaN.
+    def read(self, order: str) -> Days:
+        """Each day and its format, where those that could be in several orders are in this one."""
+        options = (formats_of(day) if day else {} for day in self.days.values)
+        formats = [found.get(order) or next(iter(found.values()), "") for found in options]
+        return [
+            (read_day(d, f) if f else None, f)
+            for d, f in zip(self.days.values, formats, strict=True)
+        ]
 
-        Where day and month are both numbers before the year, ``day_first`` says which is which.
-        If it is None, such text is read only where it can mean one date alone.
-        """
-        starts = self.days.spread([_start_of(day, day_first) for day in self.days.values])
-        return (starts * 1e6 + self.microseconds) / 1e6
+    def likely_orders(self, trained: str) -> list[str]:
+        """Those that read the most days. A year of two digits is first only if that is plainer."""
+        dates = {order: [date for date, _ in self.read(order) if date] for order in ORDERS}
+        usual = max(dates["dmy"], dates["mdy"], key=len)
+        n_first, n_last = (len({date.year for date in each}) for each in (dates["ymd"], usual))
+        if trained != "ymd" and n_first >= n_last and 2 * len(usual) >= len(dates["ymd"]):
+            del dates["ymd"]
+        best = [order for order in dates if len(dates[order]) == max(map(len, dates.values()))]
+        return [trained] if trained in best else best
 
-    def proved_order(self) -> bool | None:
-        """Whether days come first, by dates such as 25/12/2024 that read in one order only."""
-        found = (_BOTH_NUMBERS(day) for day in self.days.values if isinstance(day, str))
-        above = [(int(both[1]) > 12, int(both[2]) > 12) for both in found if both]
-        proofs = [first for first, other in above if first != other]
-        return 2 * sum(proofs) >= len(proofs) if proofs else None
+    def seconds(self, dates: Days, first_year: int) -> Floats:
+        """The instant that each cell holds or spells, or NaN."""
+        starts = [
+            0.0 if day is None else _start_of(date, first_year if "%y" in day_format else 0)
+            for day, (date, day_format) in zip(self.days.values, dates, strict=True)
+        ]
+        return (self.days.spread(starts) * 1e6 + self.microseconds) / 1e6
 
 
-def seconds_in(cell: object, day_first: bool | None) -> float:
-    """One cell's entry of ``Stamps.seconds``."""
+def commonest_format(dates: Days) -> str:
+    """One whose order could be doubted comes before any other, since it tells more."""
+    counts = Counter(day_format for date, day_format in dates if date)
+    return max(counts, key=lambda each: (bool(telling_order(each)), counts[each]), default="")
+
+
+def telling_order(day_format: str) -> str:
+    """The order of a format that could have had another; else empty."""
+    is_plain = "%b" in day_format or day_format.startswith("%Y") or "%d" not in day_format
+    return "" if is_plain else order_of(day_format)
+
+
+def first_year_for(short_years: set[int]) -> int:
+    """Of the hundred in whose middle these years lie close together, and nearest to the present."""
+    now = dt.date.today().year
+    centuries = (
+        [first + (y - first) % 100 for y in short_years] for first in range(now - 99, now + 1)
+    )
+    spans = {(min(years), max(years)) for years in centuries}
+    low, high = min(
+        (span for span in spans if sum(span) / 2 <= now + _YEARS_AHEAD),
+        key=lambda span: (span[1] - span[0], abs(span[1] - now)),
+    )
+    return (low + high) // 2 - 49
+
+
+def seconds_in(cell: object) -> list[float]:
+    """Every instant that a cell could be."""
     day, clock = _parted(cell)
-    return (_start_of(day, day_first) * 1e6 + _microseconds_in(clock)) / 1e6
+    starts = [0.0]
+    if day is not None:
+        formats = formats_of(day := plain_day(day)).values() if re.search(r"\d", day) else ()
+        starts = [_start_of(read_day(day, each), 0) for each in formats]
+    found = {(start * 1e6 + _clock(clock)[0]) / 1e6 for start in starts}
+    return sorted(each for each in found if not math.isnan(each))
 
 
 def looks_like_date(cell: object) -> bool:
-    """Whether a cell is a date, with day and month in either order."""
-    return not (math.isnan(seconds_in(cell, True)) and math.isnan(seconds_in(cell, False)))
+    """Whether a cell is a date in any order. Digits alone are a number."""
+    return not (isinstance(cell, str) and cell.strip().isdigit()) and bool(seconds_in(cell))
 
 
 def date_text(seconds: float) -> str:
@@ -109,60 +148,57 @@ def date_text(seconds: float) -> str:
     return instant.isoformat(" ").removesuffix(" 00:00:00")
 
 
-def _parted(cell: object) -> tuple[object, str | int]:
-    """A cell's day; and its clock, as text or in microseconds."""
+def clock_seconds(text: str) -> float:
+    """A time of day, in UTC if it has a zone; else NaN."""
+    return _clock(_WHOLE_HOUR.sub(r"\1:00", text))[0] / 1e6 % DAY
+
+
+def _parted(cell: object) -> tuple[str | None, str | tuple[float, bool]]:
+    """A cell's day; and its clock, as text or as ``_clock`` reads that."""
     if isinstance(cell, str):
-        found = _BEFORE_CLOCK(text := cell.strip())
-        return (text[: found.start()], text[found.end() :]) if found else (text, 0)
+        text = cell.strip()
+        if text[4:5] == "-":
+            with contextlib.suppress(ValueError):
+                return _since_1970(dt.datetime.fromisoformat(text))
+        found = _CLOCK.search(text, max(at - 3, 0)) if (at := text.find(":")) >= 0 else None
+        return (text.replace(found[0], " ", 1), found[0]) if found else (text, (0, False))
     if not isinstance(cell, dt.date | np.datetime64) or is_null(cell):
-        return None, 0
+        return None, (math.nan, False)
     if isinstance(cell, dt.datetime):
-        since = cell - _EPOCH.replace(tzinfo=cell.tzinfo and dt.UTC)
-        return _EPOCH.date(), since // dt.timedelta(microseconds=1)
-    if isinstance(cell, np.datetime64):
-        return _EPOCH.date(), int(cell.astype("M8[us]").view(np.int64))
-    return cell, 0
+        return _since_1970(cell)
+    return None, (int(np.array(cell, "M8[us]").view(np.int64)), False)
 
 
-def _start_of(day: object, day_first: bool | None) -> float:
-    try:
-        date = _spelled(day, day_first) if isinstance(day, str) else day
-    except (KeyError, ValueError):
-        return math.nan
-    return float((date - _EPOCH.date()).days * DAY) if isinstance(date, dt.date) else math.nan
+def _since_1970(instant: dt.datetime) -> tuple[None, tuple[float, bool]]:
+    is_zoned = instant.tzinfo is not None
+    return None, ((instant - (_EPOCH_IN_UTC if is_zoned else _EPOCH)) // _MICROSECOND, is_zoned)
 
 
-def _spelled(text: str, day_first: bool | None) -> dt.date | None:
-    found = next(filter(None, (spelling(text) for spelling in _SPELLINGS)), None)
-    if not found:
-        return None
-    parts = {name: part for name, part in found.groupdict().items() if part}
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 1900 if year >= _CENTURY_TURN else 2000
-    if "first" in parts:
-        first, other = int(parts["first"]), int(parts["other"])
-        if day_first is None and first != other and max(first, other) <= 12:
-            return None
-        in_order = first > other if day_first is None else day_first
-        day, month = (first, other) if in_order else (other, first)
-    else:
-        name = parts.get("month") or str(3 * int(parts["quarter"]) - 2)
-        month = int(name) if name.isdigit() else _MONTH_NUMBERS[name.lower()]
-        day = int(parts.get("day", 1))
-    return dt.date(year, month, day)
-
-
-def _microseconds_in(clock: str | int) -> float:
-    if isinstance(clock, int):
+def _clock(clock: str | tuple[float, bool]) -> tuple[float, bool]:
+    """In microseconds, and whether it has a zone."""
+    if not isinstance(clock, str):
         return clock
-    if not (found := _CLOCK(clock)):
-        return math.nan
-    hours, minutes, seconds, fraction, half, sign, zone_hours, zone_minutes = found.groups("0")
-    hour, minute, second = int(hours), int(minutes), int(seconds)
-    if half != "0":
-        hour = hour % 12 + 12 * (half.lower() == "pm")
+    if not (found := _CLOCK.fullmatch(clock.lstrip(":"))):
+        return math.nan, False
+    parts = found.groupdict("0")
+    hour, minute, second, hours, minutes = (
+        int(parts[name]) for name in ("hour", "minute", "second", "hours", "minutes")
+    )
+    if parts["half"] != "0":
+        hour = hour % 12 + 12 * (parts["half"][0] in "pP")
     if hour > 23 or minute > 59 or second > 59:
+        return math.nan, False
+    minute -= (hours * 60 + minutes) * (-1 if parts["sign"] == "-" else 1)
+    fraction = int(parts["fraction"][:6].ljust(6, "0"))
+    return ((hour * 60 + minute) * 60 + second) * 10**6 + fraction, parts["utc"] + parts[
+        "sign"
+    ] != "00"
+
+
+def _start_of(date: dt.date | None, first_year: int) -> float:
+    try:
+        if date and first_year:
+            date = date.replace(first_year + (date.year - first_year) % 100)
+    except ValueError:  # 29 February of a century that lacks it
         return math.nan
-    zone = (int(zone_hours) * 60 + int(zone_minutes)) * (-1 if sign == "-" else 1)
-    return ((hour * 60 + minute - zone) * 60 + second) * 10**6 + int(fraction[:6].ljust(6, "0"))
+    return float((date - _EPOCH.date()).days * DAY) if date else math.nan

@@ -1,5 +1,6 @@
 """Arrays and data frames as raw tables, and their columns matched to a schema's."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
@@ -35,19 +36,33 @@ def from_frame(frame: Any) -> RawTable:
     else:
         import polars as pl
 
-        from covering_core.data.polars_cells import polars_cells
+        from covering_core.data.polars_cells import in_known_zones, polars_cells
 
         try:
-            frame = frame if isinstance(frame, pl.DataFrame) else pl.DataFrame(frame)
+            if not isinstance(frame, pl.DataFrame):
+                types = (
+                    zip(frame.column_names, frame.schema.types, strict=True)
+                    if hasattr(frame, "column_names")
+                    else ()
+                )
+                declared = [name for name, kind in types if str(kind).startswith("dictionary")]
+                frame = in_known_zones(functools.partial(pl.DataFrame, frame))
+                frame = frame.with_columns(
+                    frame[n].cast(pl.String).cast(pl.Categorical) for n in declared
+                )
         except (pl.exceptions.PolarsError, TypeError) as error:
             raise InputError(f"X cannot be read as a table: {error}") from error
         labels, series = frame.columns, frame.get_columns()
         column = lambda at: polars_cells(series[at])  # noqa: E731
+    return named_table(labels, column, len(frame))
+
+
+def named_table(labels: Iterable[Any], column: Callable[[int], Cells], n_rows: int) -> RawTable:
     names = list(map(str, labels))
     if len(set(names)) < len(names):
         twice = [repr(name) for name, count in Counter(names).items() if count > 1]
         raise InputError(f"X has two columns of one name: {listing(twice)}")
-    return RawTable(names=names, column=column, n_rows=len(frame))
+    return RawTable(names=names, column=column, n_rows=n_rows)
 
 
 def are_positions(names: Sequence[str]) -> bool:

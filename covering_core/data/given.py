@@ -1,6 +1,6 @@
 """Whatever a scikit-learn user passes as X and y, and beside them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import attrs
@@ -8,8 +8,8 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
 
-from covering_core.data.cells import ArrayCells
-from covering_core.data.frames import chosen_columns, from_array, from_frame
+from covering_core.data.cells import ArrayCells, Cells
+from covering_core.data.frames import chosen_columns, from_array, from_frame, named_table
 from covering_core.data.labels import Target
 from covering_core.data.reading import Conventions
 from covering_core.data.row_facts import (
@@ -31,11 +31,16 @@ def is_dask(X: Any) -> bool:
 
 
 def raw_table(X: Any) -> RawTable:
-    """An array, a list of rows, a sparse matrix or a frame."""
+    """An array, a list of rows, a sparse matrix, a frame, or anything else with named columns."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
         return from_array(X)
-    if hasattr(X, "columns"):
+    if hasattr(X, "columns") or (hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype")):
         return from_frame(X)
+    if (columns := _named_columns(X)) is not None:
+        cells = list(map(_cells_of, columns.values()))
+        if len(lengths := set(map(len, cells))) > 1:
+            raise InputError(f"X's columns have from {min(lengths):,} to {max(lengths):,} cells")
+        return named_table(columns, cells.__getitem__, max(lengths, default=0))
     if issparse(X):
         require_memory(8 * int(np.prod(X.shape)), "making X dense", "use fewer rows or columns")
         X = X.toarray()
@@ -45,6 +50,35 @@ def raw_table(X: Any) -> RawTable:
         X = np.array(X, object)  # or numpy would turn numbers and NaN into text
     array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
     return from_array(array)
+
+
+def _named_columns(X: Any) -> Mapping[Any, Any] | None:
+    """Of a dict of columns, a record, a list of records, or a structured array."""
+    if isinstance(X, Mapping) and not issparse(X):
+        is_record = all(
+            isinstance(each, str) or not hasattr(each, "__len__") for each in X.values()
+        )
+        return {name: [cell] for name, cell in X.items()} if is_record else X
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return {name: X[name] for name in X.dtype.names}
+    if not (isinstance(X, list | tuple) and X):
+        return None
+    if all(isinstance(row, Mapping) or hasattr(row, "_asdict") for row in X):
+        rows = [row if isinstance(row, Mapping) else row._asdict() for row in X]
+        names = dict.fromkeys(name for row in rows for name in row)
+        return {name: [row.get(name) for row in rows] for name in names}
+    return None
+
+
+def _cells_of(column: Any) -> Cells:
+    if hasattr(column, "to_frame"):
+        return from_frame(column.to_frame()).column(0)
+    if isinstance(column, str) or not hasattr(column, "__len__"):
+        raise InputError(f"X mixes columns with single values, such as {column!r}")
+    column = list(column.values()) if isinstance(column, Mapping) else column
+    if isinstance(column, list | tuple) and set(map(type, column)) not in ({int}, {float}):
+        return ArrayCells(np.fromiter(column, object, len(column)))
+    return ArrayCells(column_or_1d(np.asarray(column)))
 
 
 def target_of(y: Any) -> Target:
@@ -91,8 +125,7 @@ def _time_column(raw: RawTable, given: Any) -> RawTable:
         (name,) = chosen_columns(raw, given, "time")
         cells = raw.column(raw.names.index(name))
     elif np.shape(given) == (raw.n_rows,):
-        column = given.to_frame() if hasattr(given, "to_frame") else np.asarray(given)[:, None]
-        name, cells = "time", raw_table(column).column(0)
+        name, cells = "time", _cells_of(given)
     else:
         raise InputError(
             f"there are {raw.n_rows:,} rows, but the times have shape {np.shape(given)}"

@@ -1,6 +1,5 @@
 """The typing step: deciding what each column of a training table is, for every kind of source."""
 
-import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -10,12 +9,12 @@ import numpy as np
 from covering_core.data import identifiers, numbers
 from covering_core.data.categories import find_categories
 from covering_core.data.cells import Cells
-from covering_core.data.dates import looks_like_date
+from covering_core.data.date_reading import DateReader
+from covering_core.data.dates import FIRST_YEAR, date_text
+from covering_core.data.kinds import are_long_codes, holds_codes, kind_of, resemblance
 from covering_core.data.reading import (
     Conventions,
     TableReader,
-    UnreadableCellError,
-    is_gap,
     require_supported,
 )
 from covering_core.data.schema import (
@@ -25,21 +24,17 @@ from covering_core.data.schema import (
     MISSING,
     NUMBER,
     TEXT,
+    Choices,
     Column,
     Schema,
 )
-from covering_core.data.table import RawTable, Table
+from covering_core.data.table import RawTable, Table, UnreadableCellError
 from covering_core.data.texts import MEASUREMENT_GAPS, text_of
 from covering_core.interfaces.encoder import Encoder
-from covering_core.support.arrays import Array, even_sample
+from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
 from covering_core.support.limits import MAX_COLUMNS, refuse_past
-from covering_core.support.messages import Message, Setting, listing
-
-_PROBE_ROWS = 400
-_FEW_NUMBERS = 10
-_CODE = re.compile(r"[A-Za-z]{1,3}\d[\w.]*")
-_STORED_KINDS = {"numbers": NUMBER, "dates": DATE, "categories": CATEGORY}
+from covering_core.support.messages import Message, Piece, Setting, listing
 
 
 @attrs.frozen(kw_only=True)
@@ -61,28 +56,16 @@ class Hints:
 
 
 class Typed(NamedTuple):
-    """A typed table, and the columns that it lacks."""
+    """A typed table, and a sentence on each column that it lacks or that may surprise."""
 
     table: Table
-    empty: dict[str, str]
-    identifiers: dict[str, str]
-    """Each with the reason, as in ``empty``."""
+    notices: list[Message]
 
-    def notices(self) -> list[Message]:
-        """A sentence on each column that was left out."""
-        cure = (" (", Setting("keep_identifiers", True), " keeps it)")
-        reasons = {**self.empty, **self.identifiers}
-        return [
-            Message(
-                (
-                    f"Left out column {name!r}: {reasons[name]}",
-                    *cure * (name not in self.empty),
-                    ".",
-                )
-            )
-            for name in (column.name for column in self.table.schema.columns)
-            if name in reasons
-        ]
+
+class _Read(NamedTuple):
+    column: Column
+    values: Array
+    remark: tuple[Piece, ...] = ()
 
 
 def type_table(raw: RawTable, hints: Hints) -> Typed:
@@ -91,109 +74,100 @@ def type_table(raw: RawTable, hints: Hints) -> Typed:
     if not (raw.n_rows and raw.names):
         raise InputError(f"there are no {'columns' if raw.n_rows else 'rows'} to fit on")
     cells = [raw.column(at) for at in range(len(raw.names))]
-    kinds = [_kind_of(each, name, hints) for each, name in zip(cells, raw.names, strict=True)]
-    numeric = [each for each, kind in zip(cells, kinds, strict=True) if kind == NUMBER]
+    columns = [_judged(each, name, hints) for each, name in zip(cells, raw.names, strict=True)]
+    numeric = [each for each, column in zip(cells, columns, strict=True) if column.kind == NUMBER]
     reader = TableReader(Schema(columns=()), hints.conventions)
     reader.settle_mark(numeric, training=True)
-    read = [_read_column(raw, at, cells[at], kinds[at], reader, hints) for at in range(len(cells))]
+    read = [_read(raw, *pair, reader, hints) for pair in zip(cells, columns, strict=True)]
     empty = {
         column.name: _why_empty(each)
-        for each, (column, values) in zip(cells, read, strict=True)
+        for each, (column, values, _) in zip(cells, read, strict=True)
         if np.isnan(values[0]) and np.isnan(values).all()
     }
-    named = _identifiers([each for each in read if each[0].name not in empty], raw, hints)
+    named = _identifiers([each for each in read if each.column.name not in empty], raw, hints)
     if len(empty) == len(read):
         raise InputError(f"no column is left to learn from: {listing(map(repr, empty))} empty")
-    mark = reader.mark or "."
+    notices, mark = [], reader.mark or "."
+    for at, (column, _, remark) in enumerate(read):
+        notices += [Message(remark)] * bool(remark)
+        if why := empty.get(column.name) or named.get(column.name):
+            cure = (" (", Setting("keep_identifiers", True), " keeps it)") * (column.name in named)
+            notices.append(Message((f"Left out column {column.name!r}: {why}", *cure, ".")))
+        columns[at] = Column(name=column.name, kind=LEFT_OUT) if why else column
     grouping = numbers.grouped_with(numbers.OTHER_MARK[mark])
     schema = Schema(
-        columns=tuple(
-            Column(name=each.name, kind=LEFT_OUT)
-            if each.name in empty or each.name in named
-            else attrs.evolve(
-                each, may_drift=each.name in hints.may_drift, encoder=hints.encoders.get(each.name)
-            )
-            for each, _ in read
-        ),
+        columns=tuple(columns),
         named=raw.named,
         decimal=mark,
         grouped=any(each.storage == "text" and each.search(grouping) for each in numeric),
+        choices=Choices(
+            categorical=[name for name in raw.names if name in hints.categorical] or None,
+            keep_identifiers=bool(hints.keep_identifiers),
+            **attrs.asdict(hints.conventions),
+        ),
     )
     if raw.matrix is not None and schema.all_numbers:
-        return Typed(
-            TableReader(schema, hints.conventions).read(raw, schema.positions), empty, named
-        )
-    values = np.stack([read[at][1] for at in schema.positions], dtype=np.float64).T
+        return Typed(TableReader(schema, hints.conventions).read(raw, schema.positions), notices)
+    values = np.stack([read[at].values for at in schema.positions], dtype=np.float64).T
     texts = {
-        at: reader.categories(cells[position], schema.columns[position])[1]
+        at: reader.categories(cells[position], columns[position])[1]
         for at, position in enumerate(schema.positions)
-        if kinds[position] == TEXT
+        if columns[position].kind == TEXT
     }
-    return Typed(Table(values, schema, texts, raw.place), empty, named)
+    return Typed(Table(values, schema, texts, raw.place), notices)
 
 
-def _kind_of(cells: Cells, name: str, hints: Hints) -> str:
-    """Text is dates or numbers if at least half of it is, so that the rest are bad cells."""
+def _judged(cells: Cells, name: str, hints: Hints) -> Column:
     require_supported(cells, name)
-    if name in hints.encoders:
-        return hints.encoders[name].reads
-    if name in hints.categorical or cells.storage != "text":
-        return CATEGORY if name in hints.categorical else _STORED_KINDS[cells.storage]
-    filled = _filled(cells.take(even_sample(len(cells), _PROBE_ROWS))) or _filled(cells)
-    rows = {NUMBER: 0, DATE: 0, CATEGORY: 0}
-    for cell, count in filled:
-        text = text_of(cell).strip()
-        is_number = numbers.looks_numeric(text) or numbers.is_truth(text)
-        rows[DATE if looks_like_date(cell) else NUMBER if is_number else CATEGORY] += count
-    kind = max(rows, key=rows.__getitem__)
-    return kind if filled and 2 * rows[kind] >= sum(rows.values()) else CATEGORY
+    encoder = hints.encoders.get(name)
+    kind, unit = (CATEGORY, "") if name in hints.categorical else kind_of(cells)
+    kind = encoder.reads if encoder else kind
+    unit = unit * (kind == NUMBER)
+    return Column(
+        name=name, kind=kind, unit=unit, may_drift=name in hints.may_drift, encoder=encoder
+    )
 
 
-def _filled(cells: Cells) -> list[tuple[object, int]]:
-    """The values that are no gap in a column of any kind, with their numbers of rows."""
-    pairs = zip(cells.distinct.values, cells.distinct.counts().tolist(), strict=True)
-    return [(cell, count) for cell, count in pairs if not is_gap(cell, MEASUREMENT_GAPS)]
-
-
-def _read_column(
-    raw: RawTable, at: int, cells: Cells, kind: str, reader: TableReader, hints: Hints
-) -> tuple[Column, Array]:
-    name = raw.names[at]
-    if kind == TEXT:
-        return (column := Column(name=name, kind=TEXT)), reader.categories(cells, column)[0]
+def _read(raw: RawTable, cells: Cells, column: Column, reader: TableReader, hints: Hints) -> _Read:
+    name, kind, why = column.name, column.kind, ""
     try:
-        if kind == NUMBER:
-            return Column(name=name), reader.numbers(cells)
+        if kind == TEXT:
+            return _Read(column, reader.categories(cells, column)[0])
         if kind == DATE:
-            values = reader.dates(cells, Column(name=name, kind=DATE))
-            return Column(name=name, kind=DATE, day_first=reader.day_first.get(name)), values
+            return _read_dates(cells, column, hints)
+        if kind == NUMBER:
+            values = reader.numbers(cells, column)
+            if column.encoder or not are_long_codes(cells, values):
+                return _Read(column, values)
+            why = "its numbers have too many digits to be told apart as numbers"
     except UnreadableCellError as error:
-        if name in hints.encoders:
+        if column.encoder:
             raise error.located(raw, name, f"its encoder reads {kind}s") from None
-        if kind == DATE or error.cure or not _holds_codes(cells):
+        if kind == DATE or error.cure or not holds_codes(cells, column.unit):
             cure = "mend or empty the cell, or name the column in ", Setting("categorical")
             raise error.located(raw, name, *cure) from None
+        why = f"it has values such as {text_of(error.cell)[:40]!r} among its numbers"
     verbatim = name in hints.categorical or cells.storage == "categories"
+    if not (why or verbatim or column.encoder) and (like := resemblance(cells)):
+        why = f"it looks like {like}s, but in no form that can be read"
     codes, categories = find_categories(cells, name, verbatim=verbatim)
     if np.isnan(codes.sum()):
         codes, categories = codes + 1, [MISSING, *categories]
-    return Column(name=name, kind=CATEGORY, categories=tuple(categories)), codes
+    column = attrs.evolve(column, kind=CATEGORY, unit="", categories=tuple(categories))
+    cure = "; if that is right, name it in ", Setting("categorical")
+    return _Read(column, codes, (f"Read {name!r} as categories: {why}", *cure, ".") if why else ())
 
 
-def _holds_codes(cells: Cells) -> bool:
-    """Whether the words among a column's numbers are values of their own, and not bad cells.
-
-    They are where a few recur beside a few numbers (1, 2, 3+), or where they are many and look
-    like codes (V57).
-    """
-    filled = [(text_of(cell).strip(), count) for cell, count in _filled(cells)]
-    words = {text: count for text, count in filled if np.isnan(numbers.number_in(text, "."))}
-    if not words or any(text.startswith("#") for text in words):  # a spreadsheet's errors
-        return False
-    if len(words) >= _FEW_NUMBERS and all(map(_CODE.fullmatch, words)):
-        return True
-    few = max(len(filled) - len(words), len(words)) <= _FEW_NUMBERS
-    return few and max(words.values()) > 1 and not any("inf" in text.lower() for text in words)
+def _read_dates(cells: Cells, column: Column, hints: Hints) -> _Read:
+    reader = DateReader(column, MEASUREMENT_GAPS, hints.conventions.date_order, training=True)
+    values = reader.read(cells)
+    years = [
+        int(date_text(end(values))[:4]) for end in (np.nanmin, np.nanmax) if reader.has_short_years
+    ]
+    if all(FIRST_YEAR <= year < FIRST_YEAR + 100 for year in years):
+        return _Read(reader.column, values)
+    remark = f"Read the two-digit years of {column.name!r} as {years[0]} to {years[1]}."
+    return _Read(reader.column, values, (remark,))
 
 
 def _why_empty(cells: Cells) -> str:
@@ -206,7 +180,7 @@ def _why_empty(cells: Cells) -> str:
     )
 
 
-def _identifiers(read: list[tuple[Column, Array]], raw: RawTable, hints: Hints) -> dict[str, str]:
+def _identifiers(read: list[_Read], raw: RawTable, hints: Hints) -> dict[str, str]:
     """The identifiers and the reason for each; none, if no other column would be left."""
     if hints.keep_identifiers or raw.n_rows < identifiers.FEWEST_ROWS:
         return {}
@@ -218,7 +192,7 @@ def _identifiers(read: list[tuple[Column, Array]], raw: RawTable, hints: Hints) 
             n_source_rows=max(hints.n_source_rows, raw.n_rows),
             unnamed=column.name in hints.unnamed or not column.name.strip(),
         )
-        for column, values in read
+        for column, values, _ in read
         if column.name not in hints.encoders
     }
     is_all = len(reasons) == len(read) and all(reasons.values())

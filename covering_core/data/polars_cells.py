@@ -1,11 +1,14 @@
 """A polars column, as frames and every file format give them."""
 
 import json
+import os
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
-from covering_core.data.cells import ArrayCells, Cells, Distinct, seconds_of
+from covering_core.data.cells import SECONDS, TIME_OF_DAY, ArrayCells, Cells, Distinct, seconds_of
+from covering_core.data.numbers import plain_pattern
 from covering_core.support.arrays import Array, Floats
 
 # For each frequency of a pandas period: numpy's unit, and how many of those it spans.
@@ -19,14 +22,15 @@ class PolarsCells(Cells):
 
     def __init__(self, series: pl.Series) -> None:
         self._series, dtype = series, series.dtype
-        if dtype.is_numeric() or dtype in (pl.Boolean, pl.Duration, pl.Null):
+        if dtype.is_numeric() or dtype in (pl.Boolean, pl.Duration, pl.Time):
             self.storage = "numbers"
+            self.unit = SECONDS if dtype == pl.Duration else TIME_OF_DAY * (dtype == pl.Time)
         elif dtype in (pl.Date, pl.Datetime):
-            self.storage = "dates"
+            self.storage, self.is_zoned = "dates", bool(getattr(dtype, "time_zone", None))
         elif isinstance(dtype, pl.Categorical | pl.Enum):
             self.storage = "categories"
         else:
-            self.storage = "text" if dtype in (pl.String, pl.Time) else "unsupported"
+            self.storage = "text" if dtype == pl.String else "unsupported"
 
     def __len__(self) -> int:
         return len(self._series)
@@ -35,6 +39,8 @@ class PolarsCells(Cells):
         return PolarsCells(self._series[rows])
 
     def numbers(self) -> Array:
+        if self._series.dtype == pl.Time:
+            return np.asarray(self._series.to_physical().to_numpy() // 1000 / 1e6)
         if self._series.dtype.is_temporal():
             return seconds_of(self._series.to_numpy())
         return self._series.cast(pl.Float64).to_numpy()
@@ -59,11 +65,21 @@ class PolarsCells(Cells):
         codes = np.where(series.is_null(), -1, values.search_sorted(series).cast(pl.Int64))
         return Distinct(codes, values.to_list())
 
-    def plain_numbers(self, mark: str) -> tuple[Floats, Array | slice]:
+    def plain_numbers(self, mark: str, unit: str) -> tuple[Floats, Array | slice]:
         text = self._series
         if text.dtype != pl.String:
-            return super().plain_numbers(mark)
-        if mark == ",":
+            return super().plain_numbers(mark, unit)
+        if unit == TIME_OF_DAY:
+            text = text.str.to_time("%H:%M:%S", strict=False).to_physical() // 10**9
+        elif unit:
+            (number, groups), sign = plain_pattern(mark), f"(?i:{pl.escape_regex(unit)})"
+            before = sign + r"\.?" * unit[-1].isalpha()  # as in Rs.500
+            found = text.str.extract_groups(
+                rf"^(?:{before} ?({number})|({number}) ?{sign})$"
+            ).struct
+            text = found[0].fill_null(found[1]).str.replace_all(groups, "").str.replace(",", ".")
+            text = text + "e-2" if unit == "%" else text
+        elif mark == ",":
             text = text.str.replace_many([".", ","], ["?", "."])
         numbers = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
         return numbers, np.flatnonzero(~np.isfinite(numbers))
@@ -78,6 +94,8 @@ class PolarsCells(Cells):
 
 def polars_cells(series: pl.Series) -> Cells:
     """A polars column."""
+    if series.dtype == pl.Null:
+        return PolarsCells(series.cast(pl.String))
     if series.dtype == pl.Object:
         return ArrayCells(np.fromiter(series, object, len(series)))
     if not isinstance(series.dtype, pl.Extension):
@@ -90,3 +108,12 @@ def polars_cells(series: pl.Series) -> Cells:
     (unit, length), ordinals = _PERIODS[frequency], series.ext.storage()
     starts = ordinals * length - _DAYS_BEFORE_WEEK_ZERO * frequency.startswith("W")
     return ArrayCells(starts.fill_null(np.iinfo(np.int64).min).to_numpy().view(f"M8[{unit}]"))
+
+
+def in_known_zones(read: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    """What polars reads, with any zone that is a fixed offset, which it would refuse, as UTC."""
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+    frame = read()
+    zones = {name: getattr(dtype, "time_zone", None) or "" for name, dtype in frame.schema.items()}
+    offsets = [frame[name] for name, zone in zones.items() if zone[:1] in ("+", "-")]
+    return frame.with_columns(each.dt.convert_time_zone("UTC") for each in offsets)

@@ -4,34 +4,29 @@ A cell never has two readings. The rest of its table can only settle one that th
 open, or make an error of one that it contradicts.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
 from covering_core.data import numbers
-from covering_core.data.cells import Cells, Distinct, is_null
-from covering_core.data.dates import Stamps, looks_like_date
+from covering_core.data.cells import Cells
+from covering_core.data.date_formats import ORDERS
+from covering_core.data.date_reading import DateReader
+from covering_core.data.quantities import TIME_UNITS, is_currency, unit_of
 from covering_core.data.schema import CATEGORY, DATE, NUMBER, TEXT, Column, Schema
-from covering_core.data.table import RawTable, Table
-from covering_core.data.texts import text_of
+from covering_core.data.table import RawTable, Table, UnreadableCellError
+from covering_core.data.texts import first_unread, text_of
 from covering_core.support.arrays import Array, Floats
 from covering_core.support.errors import InputError, OptionError
-from covering_core.support.messages import Piece, Setting
+from covering_core.support.messages import Setting
 
-DATE_ORDERS = {"dmy": True, "mdy": False}
 _WHICH_MARK = (
     "say which mark is the decimal one with ",
     Setting("decimal", "."),
     " or ",
     Setting("decimal", ","),
-)
-_WHICH_ORDER = (
-    "say whether the day or the month comes first with ",
-    Setting("date_order", "dmy"),
-    " or ",
-    Setting("date_order", "mdy"),
 )
 
 
@@ -43,24 +38,10 @@ class Conventions:
     date_order: str | None = None
 
     def __attrs_post_init__(self) -> None:
-        for name, choices in ("decimal", (".", ",")), ("date_order", tuple(DATE_ORDERS)):
+        for name, choices in ("decimal", (".", ",")), ("date_order", ORDERS):
             if (value := getattr(self, name)) not in (None, *choices):
                 wanted = " or ".join(map(repr, choices))
                 raise OptionError(Setting(name), f" must be {wanted}, got {value!r}")
-
-
-class UnreadableCellError(Exception):
-    """A cell that is not of its column's kind."""
-
-    def __init__(self, row: int, cell: object, problem: str, *cure: Piece) -> None:
-        self.row, self.cell, self.problem, self.cure = row, cell, problem, cure
-
-    def located(self, raw: RawTable, name: str, *cure: Piece) -> InputError:
-        """The error for the user, with this cure unless the cell has a better one."""
-        where = f"{raw.place(self.row)}, column {name!r}"
-        return InputError(
-            f"{where}: {text_of(self.cell)[:60]!r} {self.problem}; ", *self.cure or cure
-        )
 
 
 class TableReader:
@@ -72,8 +53,9 @@ class TableReader:
         """The table's decimal mark, once it is known."""
         self._doubtful = ""
         """The marks whose cells like 3,700 cannot be read in this table."""
-        self.day_first: dict[str, bool] = {}
-        """For each column that has had dates like 01/02/2024, their order."""
+        self._dates: dict[str, DateReader] = {}
+        self._currencies: dict[str, str] = {}
+        """For each column that had no unit in training, the currency that this table gives it."""
 
     def read(self, raw: RawTable, positions: Sequence[int]) -> Table:
         """The schema's features, which are at these positions of ``raw``."""
@@ -91,9 +73,8 @@ class TableReader:
                 if column.kind in (CATEGORY, TEXT):
                     values[:, at], unseen[at] = self.categories(cells, column)
                 else:
-                    values[:, at] = (
-                        self.dates(cells, column) if column.kind == DATE else self.numbers(cells)
-                    )
+                    read = self.dates if column.kind == DATE else self.numbers
+                    values[:, at] = read(cells, column)
             except UnreadableCellError as error:
                 cure = f"the model was fitted on {column.kind}s here, so mend or empty the cell"
                 raise error.located(raw, column.name, cure) from None
@@ -139,77 +120,40 @@ class TableReader:
         elif proved is None and not self.schema.grouped:
             self._doubtful = other
 
-    def numbers(self, cells: Cells) -> Array:
-        """A column's numbers, with NaN for gaps."""
+    def numbers(self, cells: Cells, column: Column) -> Array:
+        """A column's numbers in its unit, with NaN for gaps."""
         if cells.storage == "numbers":
-            return cells.numbers()
+            per_unit = TIME_UNITS.get(column.unit, 1) if cells.unit else 1
+            return cells.numbers() if per_unit == 1 else cells.numbers() / per_unit
         if self._doubtful and (found := cells.search(numbers.ambiguous_with(self._doubtful))):
             raise UnreadableCellError(*found, "could be a decimal or thousands", *_WHICH_MARK)
-        mark = self.mark or "."
-        values, rows = cells.plain_numbers(mark)
+        mark, unit = self.mark or ".", self._currencies.get(column.name, column.unit)
+        if unit == "%" and cells.search("%") and (found := cells.search("^[^%]*[1-9][^%]*$")):
+            raise UnreadableCellError(*found, "is no percentage, unlike the rest")
+        values, rows = cells.plain_numbers(mark, unit)
         if isinstance(rows, slice) or rows.size:
             rest = (cells if isinstance(rows, slice) else cells.take(rows)).distinct
-            read = [numbers.number_in(value, mark) for value in rest.values]
-            if (bad := self._first_bad(rest, read)) is not None:
+            read = [numbers.number_in(value, mark, unit) for value in rest.values]
+            if (bad := first_unread(rest, read, self.schema.measurement_gaps)) is not None:
                 cell, row = rest.values[bad], int(np.arange(len(cells))[rows][rest.first_row(bad)])
-                by_other_mark = np.isfinite(numbers.number_in(cell, numbers.OTHER_MARK[mark]))
-                cure = _WHICH_MARK if by_other_mark else ()
-                raise UnreadableCellError(row, cell, "is not a finite, plain number", *cure)
+                if (own := unit_of(cell)) and not unit and is_currency(own):
+                    self._currencies[column.name] = own
+                    return self.numbers(cells, column)
+                if own and own != unit:
+                    usual = f"is in {unit!r}" if unit else "has no unit"
+                    raise UnreadableCellError(row, cell, f"is in {own!r}, but the column {usual}")
+                other = numbers.number_in(cell, numbers.OTHER_MARK[mark], unit)
+                cure = _WHICH_MARK if np.isfinite(other) else ()
+                raise UnreadableCellError(row, cell, "is not a finite number", *cure)
             values[rows] = rest.spread(read)
         return values
 
     def dates(self, cells: Cells, column: Column) -> Array:
         """A column's instants, with NaN for gaps."""
-        if cells.storage == "dates":
-            return cells.numbers()
-        found = cells.distinct
-        stamps = Stamps.of(found.values)
-        read = stamps.seconds(None)
-        doubtful = np.flatnonzero(np.isnan(read))
-        if doubtful.size:
-            doubtful = doubtful[~np.isnan(stamps.seconds(True)[doubtful])]
-        day_first = self._order(found, stamps, doubtful[:1].tolist(), column)
-        if day_first is not None:
-            read = stamps.seconds(day_first)
-        if (bad := self._first_bad(found, read)) is not None:
-            cure = _WHICH_ORDER if looks_like_date(found.values[bad]) else ()
-            problem = (
-                "has day and month in another order than the rest" if cure else "is not a date"
-            )
-            raise UnreadableCellError(found.first_row(bad), found.values[bad], problem, *cure)
-        return found.spread(read)
-
-    def _order(
-        self, found: Distinct, stamps: Stamps, doubtful: list[int], column: Column
-    ) -> bool | None:
-        """Whether days come first. As with decimal marks, the schema and the table must agree."""
-        if self._conventions.date_order:
-            self.day_first[column.name] = DATE_ORDERS[self._conventions.date_order]
-            return self.day_first[column.name]
-        order = self.day_first.get(column.name)
-        if order is None:
-            order = stamps.proved_order()
-        if doubtful and order is None:
-            order = column.day_first
-        if doubtful and (order is None or column.day_first not in (None, order)):
-            cell, row = found.values[doubtful[0]], found.first_row(doubtful[0])
-            raise UnreadableCellError(row, cell, "could be two dates", *_WHICH_ORDER)
-        if order is not None:
-            self.day_first[column.name] = order
-        return order
-
-    def _first_bad(self, found: Distinct, read: Sequence[float] | Array) -> int | None:
-        """Of the values that rows hold and that are neither read nor gaps, the earliest."""
-        unread = np.flatnonzero(~np.isfinite(read)).tolist()
-        bad = [at for at in unread if not is_gap(found.values[at], self.schema.measurement_gaps)]
-        if not bad or not (held := np.isin(found.codes, bad)).any():
-            return None
-        return int(found.codes[held.argmax()])
-
-
-def is_gap(cell: object, gaps: Collection[str]) -> bool:
-    """Whether a cell is null, or one of these spellings."""
-    return cell.strip().lower() in gaps if isinstance(cell, str) else is_null(cell)
+        if column.name not in self._dates:
+            gaps, order = self.schema.measurement_gaps, self._conventions.date_order
+            self._dates[column.name] = DateReader(column, gaps, order, training=False)
+        return self._dates[column.name].read(cells)
 
 
 def require_supported(cells: Cells, name: str) -> None:

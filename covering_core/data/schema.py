@@ -5,6 +5,8 @@ from functools import cached_property, lru_cache
 
 import attrs
 
+from covering_core.data.cells import TIME_OF_DAY
+from covering_core.data.dates import DAY, FIRST_YEAR, date_text
 from covering_core.data.texts import GAPS, MEASUREMENT_GAPS, Vocabulary
 from covering_core.interfaces.encoder import Encoder
 from covering_core.interfaces.part import UNSAVED
@@ -25,8 +27,14 @@ class Column:
     kind: str = NUMBER
     categories: tuple[str, ...] = ()
     """A text column's values, sorted. None of them is a gap, but for ``MISSING``."""
-    day_first: bool | None = None
-    """How training wrote dates such as 01/02/2024; None if it had none."""
+    unit: str = ""
+    """What training wrote beside a column's numbers; or that they are durations or times of day."""
+    date_format: str = ""
+    """For ``strptime``: how training wrote the days, unless they were typed or in ISO form."""
+    first_year: int = FIRST_YEAR
+    """Of the hundred that a year of two digits stands for."""
+    zoned: bool | None = None
+    """Whether training's dates had time zones, if that is known."""
     may_drift: bool = False
     """Whether it must never make a row strange: the user said so, or it advances with time."""
     pooled: bool = False
@@ -44,9 +52,29 @@ class Column:
         """The last value that means anything to a model. For text, it stands for all unnamed."""
         return len(self.categories) if self.kind in (CATEGORY, TEXT) else math.inf
 
+    @property
+    def is_time(self) -> bool:
+        """Whether its seconds are shown as dates or as times of day."""
+        return self.kind == DATE or self.unit == TIME_OF_DAY
+
+    def time_text(self, seconds: float) -> str:
+        if self.kind == DATE:
+            return date_text(seconds)
+        return date_text(min(max(seconds, 0), DAY - 1))[11:] or "00:00:00"
+
     @cached_property
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.categories)
+
+
+@attrs.frozen(kw_only=True)
+class Choices:
+    """What the user said of the training table, as the estimator's parameters."""
+
+    categorical: list[str] | None = None
+    keep_identifiers: bool = False
+    decimal: str | None = None
+    date_order: str | None = None
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -59,6 +87,7 @@ class Schema:
     decimal: str = "."
     grouped: bool = False
     """Whether training parted thousands with the mark that is not ``decimal``."""
+    choices: Choices = attrs.Factory(Choices)
     category_gaps: tuple[str, ...] = GAPS
     """The spellings of a missing cell among text, in lower case."""
     measurement_gaps: tuple[str, ...] = MEASUREMENT_GAPS
@@ -100,6 +129,7 @@ class Schema:
         require(self.decimal in (".", ","), "a decimal mark")
         for column in self.columns:
             require(column.kind in KINDS, "known kinds of column")
+            require(0 < column.first_year <= 9900, "a century")
             is_text = bool(column.categories) or column.pooled
             require(is_text == (column.kind == CATEGORY), "categories for text")
             require(len(set(column.categories)) == len(column.categories), "distinct categories")

@@ -7,9 +7,11 @@ import attrs
 import numpy as np
 
 from covering_core.data.cells import Cells
-from covering_core.data.dates import date_text
-from covering_core.data.schema import CATEGORY, DATE, TEXT, Schema
+from covering_core.data.schema import CATEGORY, TEXT, Schema
+from covering_core.data.texts import text_of
 from covering_core.support.arrays import Array
+from covering_core.support.errors import InputError
+from covering_core.support.messages import Piece
 
 Place = Callable[[int], str]
 """Words for where a row, counted from 0, is in the user's data."""
@@ -41,6 +43,20 @@ class RawTable:
             n_rows=len(rows),
             place=lambda row: self.place(int(rows[row])),
             matrix=None if self.matrix is None else self.matrix[rows],
+        )
+
+
+class UnreadableCellError(Exception):
+    """A cell that is not of its column's kind."""
+
+    def __init__(self, row: int, cell: object, problem: str, *cure: Piece) -> None:
+        self.row, self.cell, self.problem, self.cure = row, cell, problem, cure
+
+    def located(self, raw: RawTable, name: str, *cure: Piece) -> InputError:
+        """The error for the user, with this cure unless the cell has a better one."""
+        where = f"{raw.place(self.row)}, column {name!r}"
+        return InputError(
+            f"{where}: {text_of(self.cell)[:60]!r} {self.problem}; ", *self.cure or cure
         )
 
 
@@ -91,11 +107,11 @@ class Table:
         return np.asarray(np.minimum(self.values, [each.greatest for each in self.schema.features]))
 
     def cell(self, row: int, feature: int) -> Any:
-        """A cell as the user would write it: a number, text, an ISO date, or None for a gap."""
+        """A cell as the user would write it: a number, text, a date or time; None for a gap."""
         value, column = float(self.values[row, feature]), self.schema.features[feature]
         if np.isnan(value):
             return None
         if column.kind in (CATEGORY, TEXT):
             beyond = int(value) - len(column.categories)
             return column.categories[int(value)] if beyond < 0 else self.unseen[feature][beyond]
-        return date_text(value) if column.kind == DATE else value
+        return column.time_text(value) if column.is_time else value

@@ -4,12 +4,12 @@ import datetime as dt
 import decimal
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from covering_core.data.cells import is_null
+from covering_core.data.cells import Distinct, is_null
 from covering_core.data.dates import date_text, seconds_in
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
@@ -22,6 +22,22 @@ MEASUREMENT_GAPS = (*GAPS, "none", "missing", "nat", "-", "--", ".", "\u2013", "
 
 _ENDING = re.compile(r"(?<=[^\W\d_]{3})\.$|^\+(?=\d+(?:\.0+)?$)")
 _WHOLE = re.compile(r"(-?\d+)\.0+")
+
+
+def is_gap(cell: object, gaps: Collection[str]) -> bool:
+    """Whether a cell is null, or one of these spellings."""
+    return cell.strip().lower() in gaps if isinstance(cell, str) else is_null(cell)
+
+
+def first_unread(
+    found: Distinct, read: Sequence[float] | Array, gaps: Collection[str]
+) -> int | None:
+    """Of the values that rows hold and that are neither read nor gaps, the earliest."""
+    unread = np.flatnonzero(~np.isfinite(read)).tolist()
+    bad = [at for at in unread if not is_gap(found.values[at], gaps)]
+    if not bad or not (held := np.isin(found.codes, bad)).any():
+        return None
+    return int(found.codes[held.argmax()])
 
 
 def folded(text: str) -> str:
@@ -43,7 +59,7 @@ def text_of(value: object) -> str:
     if isinstance(value, str) or is_null(value):
         return value if isinstance(value, str) else ""
     if isinstance(value, dt.date | np.datetime64):
-        return date_text(seconds_in(value, None))
+        return date_text(*seconds_in(value))
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
 
 
@@ -54,8 +70,8 @@ def _value_of(text: str) -> tuple[str, object] | None:
     try:
         return "number", decimal.Decimal(text)
     except decimal.InvalidOperation:
-        seconds = seconds_in(text, None)
-    return None if np.isnan(seconds) else ("date", seconds)
+        instants = seconds_in(text)
+    return ("date", instants[0]) if len(instants) == 1 else None
 
 
 class Vocabulary:

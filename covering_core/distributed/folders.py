@@ -122,7 +122,11 @@ class _FolderReader:
         notice("The columns are judged on a random sample:")
         labelled = read_labelled(attrs.evolve(self.layout, batches=iter([sample])), self.roles)
         marks = {"decimal": self.numbers.decimal, "grouped": self.numbers.grouped}
-        schema = attrs.evolve(labelled.table.schema, **marks)  # type: ignore[arg-type]
+        units = {column.name: column.unit for column in self.numbers.columns}
+        columns = (
+            attrs.evolve(c, unit=units.get(c.name, c.unit)) for c in labelled.table.schema.columns
+        )
+        schema = attrs.evolve(labelled.table.schema, columns=tuple(columns), **marks)  # type: ignore[arg-type]
         return attrs.evolve(labelled.table, schema=schema), labelled.target
 
     def features(self, chunk: Batch, schema: Schema) -> Table:

@@ -1,7 +1,7 @@
 """Whether new rows are like the training rows, and which columns are not. It needs no labels."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import attrs
@@ -153,17 +153,18 @@ def _compare(
     gaps = np.array([each.gaps[at] for each in both])
     level, rows = _FALSE_ALARMS / n_columns, np.maximum([each.rows for each in both], 1)
     shifted = chance_of(counts, gaps, ordered=column.kind == NUMBER) < level
+    words = (lambda value: column.time_text(round(value))) if column.is_time else rounded
     findings = [("is missing", gaps / rows)]
     if column.kind == CATEGORY:
         findings.append(_values_moved(column, edges, counts, both))
     elif column.kind == NUMBER and counts.any(axis=1).all():
-        findings.append(_range_moved(edges, counts))
+        findings.append(_range_moved(edges, counts, words))
     what, (old, new) = max(findings, key=lambda finding: np.ptp(finding[1]))
     of = "its values" if column.kind == NUMBER and what != "is missing" and gaps.any() else "rows"
     note = f"{what} in {new:.1%} of {of}, against {old:.1%} in training"
     if column.kind == NUMBER and what != "is missing":
         before, after = np.array([each.sums[at] for each in both]) / counts.sum(axis=1)
-        note += f"; its mean went from {rounded(before)} to {rounded(after)}"
+        note += f"; its mean went from {words(before)} to {words(after)}"
     for text, size in texts.most_common(1):
         peaks = np.array([both[0].peaks[at], size])
         if chance_of_peak(peaks, rows) < level:
@@ -191,15 +192,15 @@ def _values_moved(
     return f"is {' or '.join(names)}", shares[:, chosen].sum(axis=1)
 
 
-def _range_moved(edges: Floats, counts: Array) -> tuple[str, Floats]:
+def _range_moved(edges: Floats, counts: Array, words: Callable[[float], str]) -> tuple[str, Floats]:
     """Even bins lie between the edges, and odd ones are the edges themselves."""
     first, last = widest_gap(counts)
     shares = counts[:, first : last + 1].sum(axis=1) / counts.sum(axis=1)
     if first == last and first % 2:
-        return f"is {rounded(edges[first // 2])}", shares
+        return f"is {words(edges[first // 2])}", shares
     bounds = []
     if first > 0:
-        bounds.append(f"{'at least' if first % 2 else 'above'} {rounded(edges[(first - 1) // 2])}")
+        bounds.append(f"{'at least' if first % 2 else 'above'} {words(edges[(first - 1) // 2])}")
     if last < 2 * len(edges):
-        bounds.append(f"{'at most' if last % 2 else 'below'} {rounded(edges[last // 2])}")
+        bounds.append(f"{'at most' if last % 2 else 'below'} {words(edges[last // 2])}")
     return f"is {' and '.join(bounds) or 'filled'}", shares

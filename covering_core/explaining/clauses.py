@@ -69,6 +69,8 @@ def _between(condition: Condition, column: Column, quoted: str) -> Clause | None
         if np.isfinite(limit) and column.kind == DATE:
             day = date_text(round(limit))
             bounds.append((of_dates, day, _quoted(day)))
+        elif np.isfinite(limit) and column.is_time:
+            bounds.append((of_numbers, column.time_text(limit), _quoted(column.time_text(limit))))
         elif np.isfinite(limit):
             bounds.append((of_numbers, cell_text(limit), cell_text(limit)))
     sql = " AND ".join(f"{quoted} {sign} {literal}" for sign, _, literal in bounds)

@@ -111,7 +111,7 @@ def _departure(model: Model, cell: Any, column: int, own: float, familiar: float
         part = output.removesuffix(f" of {name}")
         article = "an" if part.startswith((*"aeio", "hour")) else "a"
         note = f"= {cell_text(cell)} has {article} {part} that is not usual there"
-    elif wording.is_date(column):
+    elif wording.is_time(column):
         date, gap = wording.position_text(column, familiar), abs(own - familiar)
         side = "after" if own > familiar else "before"
         note = f"{name} = {cell} is {wording.length_text(column, gap)} {side} {date}"

@@ -106,7 +106,7 @@ def _later_dates(model: Model, values: Floats, x: Floats) -> dict[str, str]:
         for column, start, is_later in zip(
             encoder.schema.features, encoder.starts, values > encoder.high, strict=False
         )
-        if is_later and column.kind == DATE and wording.is_date(start)
+        if is_later and column.kind == DATE and wording.is_time(start)
     }
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import attrs
 import numpy as np
 
-from covering_core.data.dates import DAY, EARLIEST, LATEST, date_text
+from covering_core.data.dates import DAY, EARLIEST, LATEST
 from covering_core.data.schema import CATEGORY, DATE, Column
 from covering_core.data.table import Table
 from covering_core.encoding.table_encoder import TableEncoder
@@ -53,9 +53,9 @@ class ViewWording:
     def _column(self, encoded: int) -> Column:
         return self.encoder.schema.features[int(self.encoder.sources[encoded])]
 
-    def is_date(self, column: int) -> bool:
+    def is_time(self, column: int) -> bool:
         own = self._column(self.columns[column])
-        return own.kind == DATE and own.name == self.name(column)
+        return own.is_time and own.name == self.name(column)
 
     def length(self, column: int, value: float) -> float:
         return float(value) * float(self.encoder.scale[self.columns[column]])
@@ -65,14 +65,17 @@ class ViewWording:
 
     def position_text(self, column: int, value: float) -> str:
         position, encoded = self.position(column, value), self.columns[column]
-        if not self.is_date(column):
+        if not self.is_time(column):
             return f"{position:.5g}"
         step = self._time_step(self.encoder.sources[encoded])
-        return date_text(np.round(position / step) * step)
+        return self._column(encoded).time_text(np.round(position / step) * step)
 
     def length_text(self, column: int, value: float) -> str:
         length = self.length(column, value)
-        return f"{rounded(length / DAY)} days" if self.is_date(column) else f"{length:.5g}"
+        if not self.is_time(column):
+            return f"{length:.5g}"
+        is_date = self._column(self.columns[column]).kind == DATE
+        return f"{rounded(length / DAY)} days" if is_date else f"{rounded(length / 3600)} hours"
 
     def _time_step(self, feature: int) -> int:
         """The seconds to which a feature's dates are printed: a day, unless they have a clock."""
@@ -157,8 +160,10 @@ class ViewWording:
                 continue
             if not exact:
                 allowed = _as_seen(allowed, encoder.low[feature], encoder.high[feature])
-            if self._column(at).kind == DATE:
-                choices = [_period(name, *span, self._time_step(feature)) for span in allowed]
+            if self._column(at).is_time:
+                choices = [
+                    _period(self._column(at), *span, self._time_step(feature)) for span in allowed
+                ]
             else:
                 choices = [_interval(name, *span, exact) for span in allowed]
             if has_gaps and can_be_missing and _within(encoder.fill[feature], allowed):
@@ -190,13 +195,14 @@ def _output_phrase(output: Output, allowed: Spans, exact: bool) -> Iterable[str]
         yield f"the {output.name} is {f'{held[0]} to {held[-1]}' if is_run else ', '.join(held)}"
 
 
-def _period(name: str, low: float, high: float, step: int) -> str:
-    first, last = np.ceil(max(low, EARLIEST) / step) * step, min(high, LATEST) // step * step
+def _period(column: Column, low: float, high: float, step: int) -> str:
+    least, most = (EARLIEST, LATEST) if column.kind == DATE else (0, DAY - 1)
+    first, last = np.ceil(max(low, least) / step) * step, min(high, most) // step * step
     if first == last:
-        return f"{name} = {date_text(first)}"
-    since = f"{date_text(first)} <= " if low > EARLIEST else ""
-    until = f" <= {date_text(last)}" if high < LATEST else ""
-    return f"{since}{name}{until}" if since or until else ""
+        return f"{column.name} = {column.time_text(first)}"
+    since = f"{column.time_text(first)} <= " if low > least else ""
+    until = f" <= {column.time_text(last)}" if high < most else ""
+    return f"{since}{column.name}{until}" if since or until else ""
 
 
 def _merged(chain: Sequence[Shape]) -> tuple[Bounds, list[Shape]]:

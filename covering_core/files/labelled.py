@@ -112,7 +112,7 @@ def read_labelled(source: Source, roles: Roles) -> Labelled:
     typed = type_table(source.raw_table(batch, names), hints)
     for ignored in dict.fromkeys(map(source.column, roles.ignore)):
         notice(f"Left out column {ignored!r}: it was named in ", Setting("ignore"), ".")
-    for message in typed.notices():
+    for message in typed.notices:
         notice(*message.pieces)
     notice(_account(typed.table))
     notice(f"Target {name!r} has {len(target.classes):,} classes: {listing(target.classes, 12)}.")

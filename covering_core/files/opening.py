@@ -104,8 +104,10 @@ def _open(data: str, options: ReadOptions, stack: contextlib.ExitStack) -> Sourc
 def _encoding_of(head: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    found = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    return found.encoding if found else "utf_8"
+    found = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    # Its ranking is by how tidy the text looks, but bytes are seldom valid UTF-8 by chance.
+    best = None if any("utf_8" in each.could_be_from_charset for each in found) else found.best()
+    return best.encoding if best else "utf_8"
 
 
 def _peek(stream: Any) -> tuple[bytes, BinaryIO]:

@@ -18,6 +18,7 @@ _DTYPES: dict[frozenset[type], Any] = {
     frozenset({int, float}): pl.Float64,
     frozenset({dt.date}): pl.Date,
     frozenset({dt.datetime}): pl.Datetime,
+    frozenset({dt.time}): pl.Time,
     frozenset({dt.timedelta}): pl.Duration,
 }
 

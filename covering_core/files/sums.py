@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from covering_core.data import numbers
+from covering_core.data.kinds import kind_of
 from covering_core.data.polars_cells import polars_cells
 from covering_core.data.reading import TableReader
 from covering_core.data.schema import Schema
@@ -25,12 +26,14 @@ class Sums:
     def __init__(self, source: Source) -> None:
         self._reader = TableReader(Schema(columns=()), source.conventions)
         self._sums: dict[str, float] = {}
+        self._units: dict[str, str] = {}
         self._judged = False
 
     def add(self, batch: Batch) -> None:
         """Add some rows. A cell that is no number adds nothing, as in a spreadsheet."""
         if not self._judged and len(batch.places):
             self._sums = {column.name: 0.0 for column in batch.cells if _holds_numbers(column)}
+            self._units = {n: kind_of(polars_cells(batch.cells[n]))[1] for n in self._sums}
             self._judged = True
         columns = [polars_cells(batch.cells[name]) for name in self._sums]
         self._reader.settle_mark(columns, training=True)
@@ -50,10 +53,13 @@ class Sums:
         cells, mark = polars_cells(column), self._reader.mark or "."
         if cells.storage == "numbers":
             return cells.numbers()
-        values, rows = cells.plain_numbers(mark)
+        unit = self._units[column.name]
+        values, rows = cells.plain_numbers(mark, unit)
         if isinstance(rows, slice) or rows.size:
             rest = cells.take(rows).distinct
-            values[rows] = rest.spread([numbers.number_in(cell, mark) for cell in rest.values])
+            values[rows] = rest.spread(
+                [numbers.number_in(cell, mark, unit) for cell in rest.values]
+            )
         return values
 
 

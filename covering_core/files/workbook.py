@@ -116,9 +116,9 @@ def _formulas_at(blanks: set[Position], file: io.BytesIO, title: str) -> dict[Po
 
 
 def _plain(text: str) -> str | None:
-    """Text as a CSV file would give it. Excel spells a carriage return as _x000D_."""
-    if "_x" in text:
-        from openpyxl.utils.escape import unescape
+    """Text as a CSV file would give it. Excel spells what XML cannot hold as in _x000D_.
 
-        text = unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    openpyxl has already undone the escape that would set a typed _x1234_ apart from such a one.
+    """
+    text = re.sub("(?i)_x(00[01][0-9A-F]|005F)_", lambda found: chr(int(found[1], 16)), text)
     return re.sub(r"\r\n?", "\n", text).strip() or None

@@ -42,7 +42,16 @@ def _from_format_2(content: Content) -> Content:
     """Format 2 named every value, compared numbers exactly, and counted rows with no weights."""
     encoder, origin = content["encoder"], content["origin"]
     for column in encoder["schema"]["columns"]:
-        column["pooled"] = False
+        order = {True: "%d/%m/%Y", False: "%m/%d/%Y", None: ""}[column.pop("day_first")]
+        column |= {
+            "pooled": False,
+            "unit": "",
+            "date_format": order,
+            "first_year": 1969,
+            "zoned": None,
+        }
+    choices = dict.fromkeys(("categorical", "decimal", "date_order")) | {"keep_identifiers": False}
+    encoder["schema"]["choices"] = choices
     encoder |= {"single": np.zeros(len(encoder["fill"]), bool), "anomalous_blank": True}
     origin["prior"] = origin["class_rows"] / origin["class_rows"].sum()
     if profile := content["expectations"]["profile"]:

@@ -133,7 +133,7 @@ def test_a_column_is_read_as_what_it_holds(frame, values, expected):
     ],
 )
 def test_spellings_of_one_instant(text):
-    assert date_text(seconds_in(text, None)) == "2024-03-05 14:30:00"
+    assert date_text(*seconds_in(text)) == "2024-03-05 14:30:00"
 
 
 SPELLINGS = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S.%f", "%d/%m/%Y %H:%M", "%d %b %Y, %I:%M:%S %p"]
@@ -145,7 +145,8 @@ def test_a_column_of_timestamps_is_read_as_strptime_reads_each(pairs):
     read = [dt.datetime.strptime(text, pair[1]) for text, pair in zip(texts, pairs, strict=True)]
     expected = [(each - dt.datetime(1970, 1, 1)).total_seconds() for each in read]
     for bad in [], ["2024-02-30", "2024-01-01 24:00", "1/1/2024 9:60", None]:
-        found = Stamps.of(texts + bad).seconds(day_first=True)
+        stamps = Stamps.of(texts + bad)
+        found = stamps.seconds(stamps.read("dmy"), 1969)
         np.testing.assert_allclose(found, expected + [np.nan] * len(bad), rtol=1e-15)
 
 
@@ -167,7 +168,7 @@ def test_typed_dates_are_alike_in_any_unit_zone_or_period(tmp_path):
         (["25/12/2024", "12/25/2024"], "row 2.*another order"),
         (["2024-01-02", "2024-01-03", "2024-02-30"], "row 3.*'2024-02-30' is not a date"),
         (["3,700", "4,100"], "'3,700' could be a decimal or thousands.*decimal"),
-        (["0", "1", "0", "oops"], "row 4.*'oops' is not a finite, plain number.*categorical"),
+        (["0", "1", "0", "oops"], "row 4.*'oops' is not a finite number.*categorical"),
     ],
 )
 def test_a_doubtful_cell_is_named_with_its_cure(frame, values, message):

@@ -128,7 +128,7 @@ def test_arff_and_libsvm_name_their_target(read):
         (CLEAN.replace("30.5", "about 30"), "line 3, column 'length': 'about 30'"),
         ("T\n\n" + CLEAN.replace("30.5", "#DIV/0!"), "line 5, column 'length': '#DIV/0!'"),
         (CLEAN.replace("30.5", "inf"), "line 3, column 'length': 'inf'"),
-        (CLEAN.replace("5,a", "5%,a").replace("0,b", "0%,b"), "'3000%' is not"),
+        (CLEAN.replace("5,a", "5%,a").replace("0,b", "0%,b"), "'3000%' is in '%'"),
         (CLEAN.replace("30.5,", ""), "line 3 has 3 cells"),
         (CLEAN.replace("30.5", "30,5"), "line 3 has 5 cells"),
         (CLEAN + 'Kéa,1,2,"a\nKéa,1,2,b\n', "line 14 opens a quote"),
