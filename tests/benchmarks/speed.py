@@ -178,10 +178,9 @@ def processes(folder):
         ]
         publish_versus("processes", rows)
         rows, loans = [], (DOCS / "loans.csv", "--target", "outcome", "-o", peer)
-        for jobs in 1, 2:
-            cold = functools.partial(run, NUMBA_CACHE_DIR=str(Path(scratch, f"cache{jobs}")))
-            first = seconds(cold, COVERING, "fit", *loans, "--jobs", jobs)
-            rows.append([f"the first `fit`, of the loans, `--jobs {jobs}`", duration(first)])
+        cold = functools.partial(run, NUMBA_CACHE_DIR=str(Path(scratch, "cache")))
+        first = seconds(cold, COVERING, "fit", *loans)
+        rows.append(["the first `fit`, of the loans", duration(first)])
         for command in "--help", "plugins":
             rows.append([f"`{command}`", duration(seconds(run, COVERING, command))])
     script = (
