@@ -21,18 +21,21 @@ FIRST_YEAR = 1969
 """Of the hundred that two digits stand for, by POSIX."""
 _CLOCK = re.compile(
     r"(?:(?<=\d{4})[T:]|T|(?<![\d:]))(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)"
-    r"(?:[.,:](?P<fraction>\d+))?)?(?![\d:]) ?(?P<half>(?i:[ap])\.?(?i:m)\.?)? ?(?P<utc>Z|UTC|GMT)?"
-    r"(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?: ?[A-Z]{1,3}T\b| \(.*\))?",
+    r"(?:[.,:](?P<fraction>\d+))?)?(?![\d:])[ \u00a0\u202f]?"
+    r"(?P<half>(?i:[ap])\.?(?i:m)\.?)? ?(?P<utc>Z|UTC|GMT)?"
+    r"(?:(?P<sign>[-+])(?P<hours>\d\d|\d(?!\d)):?(?P<minutes>\d\d)?)?"
+    r"(?: ?[A-Z]{1,3}T\b| \(.*\)|\[.*\])?",
     re.ASCII,
 )
 
-_WHOLE_HOUR = re.compile(r"^(\d\d?)(?= ?[ap]m$)", re.IGNORECASE)
+_WHOLE_HOUR = re.compile(r"^(\d\d?)(?=\s?[ap]m$)", re.IGNORECASE)
+_DOTTED_CLOCK = re.compile(r"(?<=\d\d) \d\d?\.\d\d(?:\.\d\d(?:\.\d+)?)?(?: [AP]M)?$").search
 _PLAIN_ISO = re.compile(
     r"(?!0000)\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?", re.ASCII
 ).fullmatch
 _EPOCH, _MICROSECOND = dt.datetime(1970, 1, 1), dt.timedelta(microseconds=1)
 _EPOCH_IN_UTC = _EPOCH.replace(tzinfo=dt.UTC)
-_YEARS_AHEAD = 10
+YEARS_AHEAD = 10
 """The middle of a column's two-digit years is taken to be no further in the future."""
 
 Days = list[tuple[dt.date | None, str]]
@@ -120,8 +123,8 @@ def first_year_for(short_years: set[int]) -> int:
     )
     spans = {(min(years), max(years)) for years in centuries}
     low, high = min(
-        (span for span in spans if sum(span) / 2 <= now + _YEARS_AHEAD),
-        key=lambda span: (span[1] - span[0], abs(span[1] - now)),
+        (span for span in spans if sum(span) / 2 <= now + YEARS_AHEAD),
+        key=lambda span: (span[1] - span[0] + abs(span[1] - now), span),
     )
     return (low + high) // 2 - 49
 
@@ -157,9 +160,11 @@ def _parted(cell: object) -> tuple[str | None, str | tuple[float, bool]]:
     """A cell's day; and its clock, as text or as ``_clock`` reads that."""
     if isinstance(cell, str):
         text = cell.strip()
-        if text[4:5] == "-":
+        if text[4:5] == "-" or text[8:9] == "T":
             with contextlib.suppress(ValueError):
                 return _since_1970(dt.datetime.fromisoformat(text))
+        if "." in text and (dotted := _DOTTED_CLOCK(text)):
+            text = text.replace(dotted[0], dotted[0].replace(".", ":", 2))
         found = _CLOCK.search(text, max(at - 3, 0)) if (at := text.find(":")) >= 0 else None
         return (text.replace(found[0], " ", 1), found[0]) if found else (text, (0, False))
     if not isinstance(cell, dt.date | np.datetime64) or is_null(cell):

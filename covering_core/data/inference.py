@@ -1,5 +1,6 @@
 """The typing step: deciding what each column of a training table is, for every kind of source."""
 
+import datetime as dt
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from covering_core.data import identifiers, numbers
 from covering_core.data.categories import find_categories
 from covering_core.data.cells import Cells
 from covering_core.data.date_reading import DateReader
-from covering_core.data.dates import FIRST_YEAR, date_text
+from covering_core.data.dates import FIRST_YEAR, YEARS_AHEAD, date_text
 from covering_core.data.kinds import are_long_codes, holds_codes, kind_of, resemblance
 from covering_core.data.reading import (
     Conventions,
@@ -164,7 +165,7 @@ def _read_dates(cells: Cells, column: Column, hints: Hints) -> _Read:
     years = [
         int(date_text(end(values))[:4]) for end in (np.nanmin, np.nanmax) if reader.has_short_years
     ]
-    if all(FIRST_YEAR <= year < FIRST_YEAR + 100 for year in years):
+    if all(FIRST_YEAR <= year <= dt.date.today().year + YEARS_AHEAD for year in years):
         return _Read(reader.column, values)
     remark = f"Read the two-digit years of {column.name!r} as {years[0]} to {years[1]}."
     return _Read(reader.column, values, (remark,))

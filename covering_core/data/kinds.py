@@ -23,7 +23,7 @@ _DATE_LIKE = re.compile(
     r"|(?:\d\d?\W?)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w{0,6}(?(1)|\W?\d*)"
 ).fullmatch
 _NUMBER_LIKE = re.compile(
-    r"\D{1,12}(?:\d*[.,]\d+)+\D{0,12}|[<>\u2264\u2265]=? ?\d+\D{0,12}"
+    r"\D{1,12}(?:\d*[.,]\d+)+\D{0,12}|[<>\u2264\u2265]=? ?\d+\D{0,12}|\d+:[\d:.]+"
 ).fullmatch
 
 
@@ -74,7 +74,8 @@ def holds_codes(cells: Cells, unit: str) -> bool:
     words = {text: n for text, n in filled if np.isnan(numbers.number_in(text, ".", unit))}
     if not words or any(text.startswith("#") for text in words):  # a spreadsheet's errors
         return False
-    if len(words) >= _FEW and all(map(_CODE.fullmatch, words)):
+    are_many = len(words) >= _FEW or all(_CODE.fullmatch(text) for text, _ in filled)
+    if are_many and all(map(_CODE.fullmatch, words)):
         return True
     few = max(len(filled) - len(words), len(words)) <= _FEW
     return few and max(words.values()) > 1 and not any("inf" in text.lower() for text in words)

@@ -10,6 +10,8 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 _SPACERS = "'\u2019 \u00a0\u202f"
 _BEFORE = r"(?:[A-Za-z]+\.)?[^\d.,]*"
 """Any sign and currency."""
+BARE, MARKED = r"^[-+(]?[\d., ]*[1-9][\d., ]*\)?$", r"\d.*[^\d.,\s)]$|^[^\d(+.,-]+\d"
+"""Patterns for a number other than zero with no unit, and for one that may have a unit."""
 OTHER_MARK = {".": ",", ",": "."}
 
 

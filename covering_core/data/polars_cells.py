@@ -72,7 +72,8 @@ class PolarsCells(Cells):
         if unit == TIME_OF_DAY:
             text = text.str.to_time("%H:%M:%S", strict=False).to_physical() // 10**9
         elif unit:
-            (number, groups), sign = plain_pattern(mark), f"(?i:{pl.escape_regex(unit)})"
+            (number, groups), sign = plain_pattern(mark), pl.escape_regex(unit)
+            sign = f"(?i:{sign})" if len(unit) > 2 else sign
             before = sign + r"\.?" * unit[-1].isalpha()  # as in Rs.500
             found = text.str.extract_groups(
                 rf"^(?:{before} ?({number})|({number}) ?{sign})$"

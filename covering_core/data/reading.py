@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from covering_core.data import numbers
-from covering_core.data.cells import Cells
+from covering_core.data.cells import TIME_OF_DAY, Cells
 from covering_core.data.date_formats import ORDERS
 from covering_core.data.date_reading import DateReader
 from covering_core.data.quantities import TIME_UNITS, is_currency, unit_of
@@ -128,8 +128,10 @@ class TableReader:
         if self._doubtful and (found := cells.search(numbers.ambiguous_with(self._doubtful))):
             raise UnreadableCellError(*found, "could be a decimal or thousands", *_WHICH_MARK)
         mark, unit = self.mark or ".", self._currencies.get(column.name, column.unit)
-        if unit == "%" and cells.search("%") and (found := cells.search("^[^%]*[1-9][^%]*$")):
-            raise UnreadableCellError(*found, "is no percentage, unlike the rest")
+        # Beside 1.2K, 900 is no 900K. And 5 could be 5% or 500%, or five o'clock.
+        found = cells.search(numbers.BARE) if unit and not is_currency(unit) else None
+        if found and (unit in ("%", TIME_OF_DAY) or cells.search(numbers.MARKED)):
+            raise UnreadableCellError(*found, f"has no unit, but the column is in {unit!r}")
         values, rows = cells.plain_numbers(mark, unit)
         if isinstance(rows, slice) or rows.size:
             rest = (cells if isinstance(rows, slice) else cells.take(rows)).distinct

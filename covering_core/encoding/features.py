@@ -10,7 +10,7 @@ import numpy as np
 from covering_core.interfaces.encoder import Encoder, Encoding, Names, Output
 from covering_core.interfaces.training import Role
 from covering_core.parts.contracts import broken, call, checked
-from covering_core.support.arrays import LARGEST, Array, Floats
+from covering_core.support.arrays import Array, Floats
 from covering_core.support.errors import InputError
 from covering_core.support.threads import Result
 
@@ -46,8 +46,13 @@ class Feature:
         return self.checked(ask(self.encoder, self.names, self.encoding.encode, cells), len(cells))
 
     def checked(self, outputs: object, n_rows: int) -> Floats:
-        shape, finite = (n_rows, len(self.outputs) - self.flags_gaps), (-LARGEST, np.inf)
-        return checked(self.encoder, "what it encodes", outputs, "biuf", shape, finite)
+        what = f"what it makes of {self.names.column!r}"
+        found = checked(
+            self.encoder, what, outputs, "biuf", (n_rows, len(self.outputs) - self.flags_gaps)
+        )
+        if not np.isfinite(found).all():
+            raise broken(self.encoder, f"{what} must be finite")
+        return found
 
 
 def ask(encoder: Encoder, names: Names, method: Callable[..., Result], *arguments: Any) -> Result:

@@ -106,7 +106,12 @@ def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
                 texts[at] = _with_texts(texts[at], table, at, known.edges[at])
     if not new.rows:
         raise InputError("there are no rows to compare with training")
-    columns = [_compare(features[at], at, (known, new), texts[at], len(watched)) for at in watched]
+    columns = [
+        _compare(
+            features[at], at, (known, new), texts[at], len(watched), at < len(model.encoder.names)
+        )
+        for at in watched
+    ]
     moved_on = beyond.max(axis=0) > _MOVED_ON * (new.rows - new.gaps)
     columns = [
         attrs.evolve(each, moved_on=each.shifted and bool(moved_on[at]))
@@ -142,15 +147,20 @@ def _with_texts(texts: Counter[str], table: Table, at: int, edges: Floats) -> Co
 
 
 def _compare(
-    column: Column, at: int, both: tuple[Profile, Profile], texts: Counter[str], n_columns: int
+    column: Column,
+    at: int,
+    both: tuple[Profile, Profile],
+    texts: Counter[str],
+    n_columns: int,
+    has_own_gaps: bool,
 ) -> ColumnDrift:
-    """Time passes, so a date is watched only for its gaps."""
+    """Time passes, so a date is watched only for its gaps. A text's outputs are not for those."""
     edges, counts = both[0].bins(at)[0], np.array([each.bins(at)[1] for each in both])
     if column.kind not in (NUMBER, CATEGORY):
         counts = counts.sum(axis=1, keepdims=True)
     elif column.kind == CATEGORY:
         counts = np.column_stack([counts[:, 1::2], counts[:, ::2].sum(axis=1)])
-    gaps = np.array([each.gaps[at] for each in both])
+    gaps = np.array([each.gaps[at] * has_own_gaps for each in both])
     level, rows = _FALSE_ALARMS / n_columns, np.maximum([each.rows for each in both], 1)
     shifted = chance_of(counts, gaps, ordered=column.kind == NUMBER) < level
     words = (lambda value: column.time_text(round(value))) if column.is_time else rounded

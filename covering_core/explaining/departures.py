@@ -1,5 +1,6 @@
 """What puts an uncovered row outside."""
 
+import re
 from typing import Any
 
 import attrs
@@ -108,7 +109,7 @@ def _departure(model: Model, cell: Any, column: int, own: float, familiar: float
     elif encoder.schema.features[feature].kind == CATEGORY:
         note = f"= {cell} is not usual there"
     elif output != name:
-        part = output.removesuffix(f" of {name}")
+        part = re.sub(rf" \w+ {re.escape(name)}$", "", output)
         article = "an" if part.startswith((*"aeio", "hour")) else "a"
         note = f"= {cell_text(cell)} has {article} {part} that is not usual there"
     elif wording.is_time(column):

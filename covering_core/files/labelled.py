@@ -168,9 +168,12 @@ def _account(table: Table) -> str:
         [column.name for column in features if column.kind in kinds]
         for kinds in ([NUMBER], [CATEGORY, TEXT], [DATE])
     )
+    units = [f"{column.name}: {column.unit}" for column in features if column.unit]
     return (
         f"Read {len(table):,} rows and {len(features):,} features: "
-        f"{len(numbers):,} numeric, {len(texts):,} text"
+        f"{len(numbers):,} numeric"
+        + (f" ({listing(units, 8)})" if units else "")
+        + f", {len(texts):,} text"
         + (f" ({listing(texts, 8)})" if texts else "")
         + (f", {len(dates):,} of dates ({listing(dates, 8)})" if dates else "")
         + f"; {int(np.isnan(table.values).sum()):,} missing cells."

@@ -19,7 +19,7 @@ _ROWS_A_RULE, _RULES, _MOST_RULES = 700, (6, 16), 100
 MOST_PLAYERS = 256
 """The most features that are credited, since a walk costs the square of their number."""
 _WALK_STEPS, _WALKS = 5000, (16, 256)
-_NEARNESS_FEATURES = 32
+_NEARNESS_FEATURES, _SCATTER = 32, (5**0.5 - 1) / 2
 
 
 def fit_surrogate(model: Model, rows: Dataset, threads: int) -> Surrogate:
@@ -27,6 +27,7 @@ def fit_surrogate(model: Model, rows: Dataset, threads: int) -> Surrogate:
     rng, n_classes = np.random.default_rng([model.origin.seed, 1]), len(model.classes)
     table, counted = rows.table, np.arange(len(rows))[rows.design.sample(_COUNTED_ROWS)]
     y, luck = rows.design.y[counted], rows.design.take(counted).folds(_PARTS, rng)
+    luck = luck * _SCATTER % 1  # in order, the first parts of a small table would be one class's
     share = min(1 / 3 if len(y) > _FEW_ROWS else 2 / 3, _SHAPING_ROWS / len(y))
     shaping = luck <= np.quantile(luck, share, method="lower")
     features = leading_features(model, _RULE_FEATURES, 3 * _RULE_FEATURES).tolist()

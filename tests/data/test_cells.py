@@ -51,8 +51,8 @@ def again(values, trained, frame=pd.DataFrame):
         (["USD 12.50", "USD12", "7 USD", "usd -3"], [12.5, 12, 7, -3]),
         (["R$ 1.200,50", "R$ 3,00"], [1200.5, 3]),
         (["Rs. 1,23,456.50", "Rs.500"], [123456.5, 500]),
-        (["CHF 1'200.50", "CHF 3"], [1200.5, 3]),
-        (["12.5 kg", "7KG", "-1 kg"], [12.5, 7, -1]),
+        (["CHF 1'200.50", "CHF 3", "CHF 12.\u2013", "4.-"], [1200.5, 3, 12, 4]),
+        (["12.5 kg", "7kg", "-1 kg"], [12.5, 7, -1]),
         (["-3.5\u00b0C", "20\u00b0C"], [-3.5, 20]),
         (["45 m2", "60 m2"], [45, 60]),
         (["900 sq ft", "1,200.5 sq ft"], [900, 1200.5]),
@@ -60,7 +60,7 @@ def again(values, trained, frame=pd.DataFrame):
         (["1 year", "2 years", "10 years"], [1, 2, 10]),
         (["1st", "2nd", "23rd"], [1, 2, 23]),
         (
-            ["20:24", "8:05:53", "12:10 AM", "1:00 p.m.", "7PM", None],
+            ["20:24", "8:05:53", "12:10 AM", "1:00 p.m.", "7\u202fPM", None],
             ["20:24:00", "08:05:53", "00:10:00", "13:00:00", "19:00:00", None],
         ),
         ([dt.time(20, 24), None, dt.time(0)], ["20:24:00", None, "00:00:00"]),
@@ -100,7 +100,9 @@ def test_polars_and_pandas_read_amounts_as_they_were_written(cents, form, marks)
         (["$\u20ac"[n % 2] + str(n) for n in range(30)], "is in '\u20ac', but the column is in"),
         ([f"{n}.5{'KM'[n % 2]}" for n in range(30)], "but the column is in"),
         ([*map(str, range(30)), "12%"], "'12%' is in '%', but the column has no unit"),
-        ([f"{n}%" for n in range(30)] + ["12"], "'12' is no percentage"),
+        ([f"{n}%" for n in range(30)] + ["12"], "'12' has no unit"),
+        ([f"{n}.5K" for n in range(30)] + ["900"], "'900' has no unit, but the column is in 'K'"),
+        ([f"{n} mW" for n in range(30)] + ["1 MW"], "is in 'MW'"),
         (["$3,700", "$4,100"], "decimal or thousands"),
         ([f"24/{n % 12 + 1:02}/{n + 1:02}" for n in range(28)], "could be two dates.*ymd"),
         (["2024-01-01 10:00Z"] * 2 + ["2024-01-01 10:00"], "row 3.*has no time zone"),
@@ -113,7 +115,20 @@ def test_cells_that_disagree_are_named(frame, values, message):
 
 @pytest.mark.parametrize(
     "form",
-    ["A{}", "s{}", "Store {}", "ID-{}", "#{}", "{0}-{0}9", "1.{}.3", "{} Road{} X", "{}-door"],
+    [
+        "A{}",
+        "s{}",
+        "Store {}",
+        "ID-{}",
+        "#{}",
+        "{0}-{0}9",
+        "1.{}.3",
+        "{} Road{} X",
+        "{}-door",
+        "CAD-{}",
+        "{} Main St",
+        "192.168.100.1{:02}",
+    ],
 )
 def test_codes_are_no_amounts(form):
     found = typed([form.format(n, "abcdefghijklmnopqrstuvwxyz"[n % 26]) for n in range(40)] * 2)
@@ -147,7 +162,12 @@ def test_a_later_table_may_drop_the_unit_or_add_a_currency_but_not_change_it():
     assert again([6.0], dollars) == again(["6"], dollars) == again(["$6"], plain) == [6]
     assert again([0.5], typed(["40%"])) == [0.5]
     assert again(pd.to_timedelta(["36h"]), days) == again(["36:00"], days) == [1.5]
-    for values, trained in (["\u20ac6"], dollars), (["6%"], plain), (["$6", "\u20ac6"], plain):
+    for values, trained in (
+        (["\u20ac6"], dollars),
+        (["6%"], plain),
+        (["6"], typed(["5%"])),
+        (["$6", "\u20ac6"], plain),
+    ):
         with pytest.raises(InputError, match="but the column"):
             again(values, trained)
 
@@ -192,6 +212,12 @@ STAMPS = [
     "%H:%M:%S %d/%m/%Y",
     "%Y-%m-%d %H:%M:%S EST",
     "%Y/%m/%dT%H:%M:%S",
+    "%Y%m%dT%H%M%SZ",
+    "%d.%m.%Y %H.%M.%S",
+    "%d-%b-%y %I.%M.%S.000000 %p",
+    "%m/%d/%Y, %I:%M:%S\u202f%p",
+    "%Y-%m-%dT%H:%M:%S+00:00[Europe/London]",
+    "%Y-%m-%d %H:%M:%S GMT+0",
     "%a %b %d %Y %H:%M:%S GMT+0000 (UTC)",
 ]
 

@@ -154,3 +154,11 @@ def test_a_cover_that_only_votes_is_explained_too_and_a_single_tree_has_no_sql(b
     assert why.region.sql
     with pytest.raises(OptionError, match="JSON"):
         CoveringClassifier("rhc").fit(X, y).rules().to_sql()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tiny_tables_rules_are_shaped_and_tested_on_every_class(seed):
+    x = np.arange(60.0)[:, None] / 7
+    rules = CoveringClassifier(random_state=seed).fit(x, x[:, 0] > 4.2).rules()
+    assert len(rules) == 2
+    assert min(rule.precision for rule in rules) > 0.6
