@@ -12,12 +12,13 @@ from covering_core.interfaces.capabilities import (
     HasOutline,
     HasRegions,
     HasSurfaces,
+    HasWords,
     OutOfFold,
     VotesOutOfFold,
 )
 from covering_core.interfaces.counts import ClassCounts
 from covering_core.interfaces.cover import Cover
-from covering_core.interfaces.design import Design
+from covering_core.interfaces.design import LEAST_HOLDERS, Design
 from covering_core.interfaces.encoder import (
     Encoder,
     Encoding,
@@ -95,6 +96,7 @@ _DEFERRED = {
 
 __all__ = [
     "INTERFACE_VERSION",
+    "LEAST_HOLDERS",
     "Array",
     "Ball",
     "Bools",
@@ -123,6 +125,7 @@ __all__ = [
     "HasOutline",
     "HasRegions",
     "HasSurfaces",
+    "HasWords",
     "Identity",
     "InputError",
     "Ints",

@@ -24,7 +24,6 @@ from covering_core.data.frames import (
 from covering_core.data.given import Facts, blocks_of, is_dask, labelled_table, raw_table, target_of
 from covering_core.data.inference import Hints, type_table
 from covering_core.data.labels import known_labels
-from covering_core.data.rare_values import unnamed_notices
 from covering_core.data.reading import Conventions
 from covering_core.data.table import RawTable, Table
 from covering_core.evaluation.drift import Drift, measure_drift
@@ -39,6 +38,7 @@ from covering_core.interfaces.splitter import Splitter
 from covering_core.model.description import ModelDescription, describe_model
 from covering_core.model.fitted import STATUSES, Model
 from covering_core.model.fitting import fit_model
+from covering_core.model.notices import fit_warnings
 from covering_core.parts.options import build_part, options_of
 from covering_core.parts.recipe import (
     DEFAULT_COVER,
@@ -194,7 +194,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             given = raw_table(X)
             raw, target = labelled_table(given, target_of(y), facts, self._conventions())
             model = fit_model(self._typed(raw, given.n_rows), target, recipe, int(seed), threads)
-        for message in unnamed_notices(model.encoder.schema):
+        for message in fit_warnings(model):
             warnings.warn(message, DataWarning, stacklevel=2)
         if outlook := model.outlook:
             notice(outlook.note)

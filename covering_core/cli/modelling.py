@@ -43,8 +43,8 @@ def fit(
     files = files_in(data)
     require_output(output, *files)
 
-    from covering_core.data.rare_values import unnamed_notices
     from covering_core.model.fitting import fit_model
+    from covering_core.model.notices import fit_warnings
     from covering_core.storage.model_file import save_model
 
     if cluster.scheduler:
@@ -75,7 +75,7 @@ def fit(
             model = attrs.evolve(
                 model, expectations=attrs.evolve(model.expectations, coverage=share)
             )
-    for message in unnamed_notices(model.encoder.schema):
+    for message in fit_warnings(model):
         tell(message)
     features = model.encoder.schema.features
     if columns.time and (drifting := [each.name for each in features if each.may_drift]):

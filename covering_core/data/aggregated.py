@@ -5,8 +5,8 @@ import numpy as np
 
 from covering_core.data.copies import find_copies
 from covering_core.data.labels import Target
-from covering_core.data.rare_values import LEAST_HOLDERS
 from covering_core.data.table import Table
+from covering_core.interfaces.design import LEAST_HOLDERS
 from covering_core.support.arrays import even_sample
 from covering_core.support.duplicates import first_copies
 

@@ -1,15 +1,15 @@
-"""Columns that only name their rows, or say something new in each."""
+"""Columns that only name their rows."""
 
 import numpy as np
 
 from covering_core.data.schema import CATEGORY, NUMBER, Column
 from covering_core.data.texts import folded, text_of
-from covering_core.support.arrays import Array, even_sample
+from covering_core.support.arrays import Array
 
 FEWEST_ROWS = 20
 """In fewer, values that never repeat are no surprise."""
 _NAMES = ("id", "unnamed: 0", "__index_level_0__")
-_IDENTIFIER_SHARE, _PROSE_SHARE, _PROSE_WORDS = 0.9, 0.5, 4
+_IDENTIFIER_SHARE = 0.9
 
 
 def why_identifier(column: Column, values: Array, *, n_source_rows: int, unnamed: bool) -> str:
@@ -42,17 +42,9 @@ def _distinct_whole_numbers(values: Array) -> bool:
 
 
 def _why_text(column: Column, codes: Array) -> str:
-    if len(column.categories) < _PROSE_SHARE * FEWEST_ROWS:
-        return ""
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
     singles, filled = np.flatnonzero(counts == 1), counts.sum()
-    if filled < FEWEST_ROWS or len(singles) < _PROSE_SHARE * filled:
+    if filled < FEWEST_ROWS or len(singles) < _IDENTIFIER_SHARE * filled:
         return ""
-    examples = [column.categories[at] for at in singles[even_sample(len(singles), 100)]]
-    example = f"(such as {examples[0][:40]!r})"
-    if np.mean([len(text.split()) for text in examples]) >= _PROSE_WORDS:
-        return f"it is free text {example}"
-    if len(singles) >= _IDENTIFIER_SHARE * filled:
-        often = "never" if len(singles) == filled else "hardly"
-        return f"its text {often} repeats {example}, like an identifier's"
-    return ""
+    often, example = "never" if len(singles) == filled else "hardly", column.categories[singles[0]]
+    return f"its text {often} repeats (such as {example[:40]!r}), like an identifier's"

@@ -12,7 +12,7 @@ from covering_core.data.categories import find_categories
 from covering_core.data.cells import Cells
 from covering_core.data.date_reading import DateReader
 from covering_core.data.dates import FIRST_YEAR, YEARS_AHEAD, date_text
-from covering_core.data.kinds import are_long_codes, holds_codes, kind_of, resemblance
+from covering_core.data.kinds import are_long_codes, holds_codes, is_prose, kind_of, resemblance
 from covering_core.data.reading import (
     Conventions,
     TableReader,
@@ -111,7 +111,7 @@ def type_table(raw: RawTable, hints: Hints) -> Typed:
         return Typed(TableReader(schema, hints.conventions).read(raw, schema.positions), notices)
     values = np.stack([read[at].values for at in schema.positions], dtype=np.float64).T
     texts = {
-        at: reader.categories(cells[position], columns[position])[1]
+        at: reader.texts(cells[position])[1]
         for at, position in enumerate(schema.positions)
         if columns[position].kind == TEXT
     }
@@ -133,7 +133,7 @@ def _read(raw: RawTable, cells: Cells, column: Column, reader: TableReader, hint
     name, kind, why = column.name, column.kind, ""
     try:
         if kind == TEXT:
-            return _Read(column, reader.categories(cells, column)[0])
+            return _Read(column, reader.texts(cells)[0])
         if kind == DATE:
             return _read_dates(cells, column, hints)
         if kind == NUMBER:
@@ -151,6 +151,8 @@ def _read(raw: RawTable, cells: Cells, column: Column, reader: TableReader, hint
     verbatim = name in hints.categorical or cells.storage == "categories"
     if not (why or verbatim or column.encoder) and (like := resemblance(cells)):
         why = f"it looks like {like}s, but in no form that can be read"
+    if not (why or name in hints.categorical or column.encoder) and is_prose(cells):
+        return _read(raw, cells, attrs.evolve(column, kind=TEXT), reader, hints)
     codes, categories = find_categories(cells, name, verbatim=verbatim)
     if np.isnan(codes.sum()):
         codes, categories = codes + 1, [MISSING, *categories]

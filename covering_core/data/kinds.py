@@ -11,9 +11,14 @@ from covering_core.data.dates import looks_like_date
 from covering_core.data.quantities import TIME_UNITS, unit_of
 from covering_core.data.schema import CATEGORY, DATE, NUMBER
 from covering_core.data.texts import MEASUREMENT_GAPS, is_gap, text_of
+from covering_core.interfaces.design import LEAST_HOLDERS
 from covering_core.support.arrays import Array, even_sample
 
 _PROBE_ROWS, _FEW = 400, 10
+_SENTENCE_WORDS, _SENTENCES, _NAMES = 4, (10, 0.5), (100, 0.1)
+"""For texts of so many words, and of fewer: the least rare values, and their share of the rows."""
+_WORDS = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff]{1,2}|[^\s\u3000-\u9fff]+").findall
+"""Scripts with no blanks count by the letter."""
 _STORED_KINDS = {"numbers": NUMBER, "dates": DATE, "categories": CATEGORY}
 _CODE = re.compile(r"[A-Za-z]{1,3}\d[\w.]*|\d+[A-Z]")
 _DATE_LIKE = re.compile(
@@ -88,6 +93,17 @@ def are_long_codes(cells: Cells, values: Array) -> bool:
     texts = [text_of(cell).strip().lstrip("-") for cell, _ in _filled(cells)]
     n_floats = len(np.unique(values[~np.isnan(values)].astype(float)))
     return all(map(str.isdigit, texts)) and n_floats < 0.99 * len(texts)
+
+
+def is_prose(cells: Cells) -> bool:
+    """Whether many rows have texts of several words, which are too rare to be categories."""
+    values, counts = cells.distinct.values, cells.distinct.counts()
+    rare = np.flatnonzero((counts > 0) & (counts < LEAST_HOLDERS))
+    texts = [text_of(values[at]) for at in rare[even_sample(len(rare), 100)]]
+    n_words = np.mean([len(_WORDS(text)) for text in texts] or [0])
+    least_values, least_share = _SENTENCES if n_words >= _SENTENCE_WORDS else _NAMES
+    share = counts[rare].sum() / max(counts.sum(), 1)
+    return bool(n_words >= 1.5 and len(rare) >= least_values and share >= least_share)
 
 
 def resemblance(cells: Cells) -> str:

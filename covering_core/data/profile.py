@@ -6,8 +6,9 @@ import attrs
 import numpy as np
 
 from covering_core.data.dataset import Dataset
-from covering_core.data.rare_values import LEAST_HOLDERS, entries_of
+from covering_core.data.rare_values import entries_of
 from covering_core.data.schema import CATEGORY, TEXT, Column
+from covering_core.interfaces.design import LEAST_HOLDERS
 from covering_core.support.arrays import Array, Bools, Floats, require, within
 from covering_core.support.compiling import kernel
 

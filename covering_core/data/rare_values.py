@@ -3,15 +3,13 @@
 import attrs
 import numpy as np
 
-from covering_core.data.schema import CATEGORY, MISSING, Column, Schema
+from covering_core.data.schema import CATEGORY, MISSING, Column
 from covering_core.data.table import Table
-from covering_core.interfaces.design import Design
+from covering_core.interfaces.design import LEAST_HOLDERS, Design
 from covering_core.support.arrays import Array
 
 FEW_VALUES = 8
 """A column of more categories than this is many-valued."""
-LEAST_HOLDERS = 5
-"""The independent rows that must hold a value of a many-valued column, for it to be named."""
 
 
 def with_rare_values_pooled(table: Table, design: Design, *, keep_rare: bool) -> Table:
@@ -27,16 +25,6 @@ def with_rare_values_pooled(table: Table, design: Design, *, keep_rare: bool) ->
             categories = (*[MISSING] * bool(holders[-1]), *names)
             columns[position] = attrs.evolve(column, categories=categories, pooled=bool(pooled))
     return table.recoded(attrs.evolve(table.schema, columns=tuple(columns)))
-
-
-def unnamed_notices(schema: Schema) -> list[str]:
-    """A sentence on each text column of which a model keeps no value."""
-    return [
-        f"No value of {column.name!r} is learned, since none is held by {LEAST_HOLDERS} rows that "
-        "are neither copies nor of one group."
-        for column in schema.features
-        if column.pooled and len(column.categories) == column.has_gaps
-    ]
 
 
 def entries_of(cells: Array, column: Column, fill: float) -> Array:

@@ -17,11 +17,12 @@ from covering_core.data.date_reading import DateReader
 from covering_core.data.quantities import TIME_UNITS, is_currency, unit_of
 from covering_core.data.schema import CATEGORY, DATE, NUMBER, TEXT, Column, Schema
 from covering_core.data.table import RawTable, Table, UnreadableCellError
-from covering_core.data.texts import first_unread, text_of
+from covering_core.data.texts import first_unread, is_gap, text_of
 from covering_core.support.arrays import Array, Floats
 from covering_core.support.errors import InputError, OptionError
 from covering_core.support.messages import Setting
 
+_PADDED_GAP = 8
 _WHICH_MARK = (
     "say which mark is the decimal one with ",
     Setting("decimal", "."),
@@ -70,7 +71,9 @@ class TableReader:
         for at, (cells, column) in enumerate(zip(columns, schema.features, strict=True)):
             require_supported(cells, column.name)
             try:
-                if column.kind in (CATEGORY, TEXT):
+                if column.kind == TEXT:
+                    values[:, at], unseen[at] = self.texts(cells)
+                elif column.kind == CATEGORY:
                     values[:, at], unseen[at] = self.categories(cells, column)
                 else:
                     read = self.dates if column.kind == DATE else self.numbers
@@ -94,6 +97,15 @@ class TableReader:
             else:
                 codes[at] = len(column.categories) + unseen.setdefault(text, len(unseen))
         return cells.distinct.spread(codes), list(unseen)
+
+    def texts(self, cells: Cells) -> tuple[Floats, list[str]]:
+        """Positions among the column's distinct texts, with NaN for gaps; and those."""
+        texts, gaps = cells.distinct.values, self.schema.category_gaps
+        texts = texts if set(map(type, texts)) == {str} else list(map(text_of, texts))
+        codes, lengths = np.arange(len(texts), dtype=float), np.fromiter(map(len, texts), np.intp)
+        short = np.flatnonzero(lengths <= _PADDED_GAP).tolist()
+        codes[[at for at in short if is_gap(texts[at], gaps)]] = np.nan
+        return cells.distinct.spread(codes), texts
 
     def settle_mark(self, columns: Sequence[Cells], *, training: bool = False) -> None:
         """Find the decimal mark in the first batch whose numeric columns have any mark.

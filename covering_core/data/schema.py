@@ -14,7 +14,7 @@ from covering_core.support.arrays import require
 
 KINDS = ("number", "category", "date", "text", "left out")
 NUMBER, CATEGORY, DATE, TEXT, LEFT_OUT = KINDS
-"""A column is text only if its encoder reads that. A model names none of its values."""
+"""Text is prose, or whatever a user's encoder reads as such. A model names none of its values."""
 MISSING = ""
 """The category of a missing cell, in a text column that had some in training."""
 
@@ -39,6 +39,8 @@ class Column:
     """Whether it must never make a row strange: the user said so, or it advances with time."""
     pooled: bool = False
     """Whether the values that few training rows held are left unnamed, and so count as unseen."""
+    idle: bool = False
+    """Whether it is a text that was left out since it told nothing."""
     encoder: Encoder | None = attrs.field(default=None, metadata=UNSAVED)
     """The one that the user chose."""
 

@@ -88,9 +88,13 @@ class Table:
         )
 
     def recoded(self, schema: Schema) -> Self:
-        """These rows by a schema that differs at most in the text values that it names."""
-        values, unseen = self.values, dict(self.unseen)
-        for at, (old, new) in enumerate(zip(self.schema.features, schema.features, strict=True)):
+        """These rows by a schema that differs at most in categories, and in leaving more out."""
+        values, unseen, features = self.values, dict(self.unseen), self.schema.features
+        if len(schema.features) < len(features):
+            kept = list(map(self.schema.positions.index, schema.positions))
+            values, features = values[:, kept], tuple(features[at] for at in kept)
+            unseen = {new: unseen[old] for new, old in enumerate(kept) if old in unseen}
+        for at, (old, new) in enumerate(zip(features, schema.features, strict=True)):
             if old.categories != new.categories:
                 texts, known = [*old.categories, *unseen.get(at, ())], new.vocabulary.exact
                 unseen[at] = [text for text in texts if text not in known]

@@ -7,7 +7,7 @@ import numpy as np
 
 from covering_core.data.dataset import Dataset
 from covering_core.data.rare_values import FEW_VALUES, spare_holders, with_rare_values_pooled
-from covering_core.data.schema import CATEGORY, DATE, NUMBER, TEXT, Column
+from covering_core.data.schema import CATEGORY, DATE, LEFT_OUT, NUMBER, TEXT, Column
 from covering_core.data.table import Table
 from covering_core.encoding import encoding_kernels as kernels
 from covering_core.encoding.anomalies import find_anomalies
@@ -22,7 +22,13 @@ from covering_core.support.errors import InputError
 from covering_core.support.threads import row_blocks, run_each
 
 _FEW_CATEGORIES = "few categories"
-DEFAULT_ENCODERS = {NUMBER: "number", DATE: "date", _FEW_CATEGORIES: "one-hot", CATEGORY: "target"}
+DEFAULT_ENCODERS = {
+    NUMBER: "number",
+    DATE: "date",
+    _FEW_CATEGORIES: "one-hot",
+    CATEGORY: "target",
+    TEXT: "words",
+}
 _SUMMARY_ROWS, _FOLDS = 8192, 8
 
 
@@ -35,11 +41,29 @@ def fit_encoder(
     one_to_one: bool = False,
     coverage: float | None = None,
 ) -> TableEncoder:
-    """Learn to encode some rows. Its schema may name fewer text values than theirs.
+    """Learn to encode some rows. Its schema may have fewer texts and categories than theirs.
 
     The two flags are those of a ``TrainingColumn``. ``coverage`` is what the cover promises.
     """
-    table = with_rare_values_pooled(rows.table, rows.design, keep_rare=exact)
+    by_name = functools.cache(resolve)
+
+    def fit(rows: Dataset, at: int, fill: float, has_gaps: bool) -> tuple[Feature, Array]:
+        column = rows.table.schema.features[at]
+        encoder = column.encoder or by_name(Encoder, DEFAULT_ENCODERS[_case_of(column)])
+        given = _training_column(rows, at, encoder, fill, has_gaps)[1]
+        given = attrs.evolve(given, exact=exact, one_to_one=one_to_one)
+        encoding = ask(encoder, given.names, encoder.fit, given)
+        require_declared(encoder, "fit", encoding, encoder.state_class())
+        flags_gaps = bool(has_gaps) and column.kind != CATEGORY
+        return Feature(given.names, encoder, encoding, flags_gaps), given.cells
+
+    texts = {
+        column.name: fit(rows, at, 0, bool(np.isnan(rows.table.values[:, at]).any()))
+        for at, column in enumerate(rows.table.schema.features)
+        if column.kind == TEXT
+    }
+    idle = {name for name, (feature, _) in texts.items() if not feature.encoding.tells_anything}
+    table = with_rare_values_pooled(_without(rows.table, idle), rows.design, keep_rare=exact)
     rows, columns = attrs.evolve(rows, table=table), table.schema.features
     low, high, gaps = _survey(table, threads)
     sample = np.array(table.values[rows.design.sample(_SUMMARY_ROWS)], np.float64)
@@ -47,26 +71,19 @@ def fit_encoder(
     summary = summarise(sample)
     fill, own_units = summary.median, np.transpose(offset_and_scale(scaling, summary, low, high))
     single = fits_float32(summary) & [c.kind == NUMBER and not exact for c in columns]
-    features, units, entries, by_name = [], [], {}, functools.cache(resolve)
+    features, units, entries = [], [], {}
     for at, column in enumerate(columns):
         if column.kind not in (NUMBER, DATE):
             high[at] = min(high[at], column.greatest)
             low[at], fill[at] = min(low[at], high[at]), _commonest(rows, at)
-        encoder = column.encoder or by_name(Encoder, DEFAULT_ENCODERS[_case_of(column)])
-        given = _training_column(rows, at, encoder, fill[at], gaps[at])[1]
-        if not len(given.cells):
-            raise InputError(f"column {column.name!r} is empty in the rows to fit on")
-        given = attrs.evolve(given, exact=exact, one_to_one=one_to_one)
-        encoding = ask(encoder, given.names, encoder.fit, given)
-        require_declared(encoder, "fit", encoding, encoder.state_class())
-        flags_gaps = bool(gaps[at]) and column.kind != CATEGORY
-        features.append(feature := Feature(given.names, encoder, encoding, flags_gaps))
-        if type(encoding) is Identity:
-            units += [own_units[at], (0.0, 1.0)][: 1 + flags_gaps]
+        feature, cells = texts.get(column.name) or fit(rows, at, fill[at], gaps[at])
+        features.append(feature)
+        if type(feature.encoding) is Identity:
+            units += [own_units[at], (0.0, 1.0)][: 1 + feature.flags_gaps]
         else:
-            units += _units(feature, given.cells, scaling)
+            units += _units(feature, cells, scaling)
         if column.kind == CATEGORY:
-            entries[at] = given.cells
+            entries[at] = cells
     offset, scale = np.array(units, np.float64).T.copy()
     return TableEncoder(
         schema=table.schema,
@@ -90,6 +107,16 @@ def cross_fit(encoder: TableEncoder, rows: Dataset, X: Floats, rng: np.random.Ge
             own_folds = functools.cache(functools.partial(lambda rows: folds()[rows], kept))
             found = ask(part, given.names, part.out_of_fold, given, feature.encoding, own_folds)
             encoder.put(X, at, kept, feature.checked(found, len(given.cells)))
+
+
+def _without(table: Table, idle: set[str]) -> Table:
+    """Less these texts, but for one that the user chose an encoder for, or that is all there is."""
+    columns = tuple(
+        Column(name=c.name, kind=LEFT_OUT, idle=True) if c.name in idle and not c.encoder else c
+        for c in table.schema.columns
+    )
+    schema = attrs.evolve(table.schema, columns=columns)
+    return table.recoded(schema) if idle and schema.features else table
 
 
 def _case_of(column: Column) -> str:
@@ -116,6 +143,8 @@ def _training_column(
     else:
         kept = ~np.isnan(cells) if has_gaps else kept
         cells = np.asarray(cells[kept], np.float64)
+    if not len(cells):
+        raise InputError(f"column {column.name!r} is empty in the rows to fit on")
     if encoder.supervised and not isinstance(kept, slice):
         design = design.take(kept)
     return kept, TrainingColumn(

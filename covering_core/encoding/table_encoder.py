@@ -12,6 +12,7 @@ from covering_core.encoding import encoding_kernels as kernels
 from covering_core.encoding.features import Feature
 from covering_core.interfaces.encoder import Identity, Output
 from covering_core.interfaces.part import UNSAVED
+from covering_core.interfaces.training import Role
 from covering_core.support.arrays import Array, Bools, Floats, Ints, require, within
 from covering_core.support.errors import InputError
 from covering_core.support.threads import row_blocks, run_each
@@ -152,15 +153,18 @@ class TableEncoder:
             else:
                 kept, cells = cells_of(table, rows, at, self.fill[at], self.single[at])
                 outputs = self.features[at].encode(cells)
-            if at in self.derived:  # a text has no median to stand for a gap
-                X[:, self.columns_of(at)] = 0.0
+            if not isinstance(kept, slice):  # a text has no median to stand for a gap
+                X[np.ix_(~kept, self.columns_of(at))] = 0.0
             self.put(X, at, kept, outputs)
         return Encoded(X, anomalies)
 
     def put(self, X: Floats, feature: int, rows: Array | slice, outputs: Floats) -> None:
         """Write a feature's outputs for these rows, scaled."""
         columns = self.columns_of(feature)
-        X[rows, columns[0] : columns[-1] + 1] = self.scaled(outputs, columns)
+        is_scaled = not self.offset[columns].any() and (self.scale[columns] == 1).all()
+        X[rows, columns[0] : columns[-1] + 1] = (
+            outputs if is_scaled else self.scaled(outputs, columns)
+        )
 
     def encode_all(self, table: Table, threads: int = 1) -> Encoded:
         """Encode a whole table."""
@@ -184,12 +188,36 @@ class TableEncoder:
     @cached_property
     def wide_schema(self) -> Schema:
         """The schema of a widened table."""
-        more = (
-            Column(name=self.outputs[column].name, may_drift=self.schema.features[at].may_drift)
-            for at in self.derived
-            for column in self.columns_of(at)
-        )
+        more, named = [], self.schema.features
+        for at in self.derived:
+            more += [
+                Column(name=self.outputs[c].name, may_drift=named[at].may_drift)
+                for c in self.columns_of(at)
+            ]
+        for at in self._scored:
+            labels = tuple(map(str, self.features[at].names.classes))
+            name = f"the class that {named[at].name} suggests"
+            more.append(
+                Column(name=name, kind=CATEGORY, categories=labels, may_drift=named[at].may_drift)
+            )
         return attrs.evolve(self.schema, columns=(*self.schema.columns, *more))
+
+    @cached_property
+    def _scored(self) -> dict[int, Array]:
+        """For each text with a score for each of several classes, the places of those."""
+        found = {
+            at: places[[self.outputs[c].role == Role.SCORE for c in self.columns_of(at)]]
+            for at, places in self.derived.items()
+        }
+        return {at: places for at, places in found.items() if len(places) > 2}
+
+    def shown(self, feature: int) -> list[int]:
+        """The columns of a widened table that stand for a feature. Many scores show as the best."""
+        places = self.derived.get(feature, np.array([feature]))
+        if feature not in self._scored:
+            return list(places.tolist())
+        best = len(self.wide_schema.names) - len(self._scored) + [*self._scored].index(feature)
+        return [best, *np.setdiff1d(places, self._scored[feature]).tolist()]
 
     def widened(self, table: Table, X: Floats | None = None) -> Table:
         """The table, followed by the outputs of its text, which stand for that text from then on.
@@ -202,7 +230,11 @@ class TableEncoder:
         for at, columns in ((at, self.columns_of(at)) for at in self.derived):
             outputs = X[:, columns] * self.scale[columns] + self.offset[columns]
             parts.append(np.where(np.isnan(table.values[:, [at]]), np.nan, outputs))
-        return attrs.evolve(table, values=np.hstack(parts), schema=self.wide_schema)
+        values = np.hstack(parts)
+        best = [
+            values[:, own].argmax(axis=1) + 0 * values[:, own[0]] for own in self._scored.values()
+        ]
+        return attrs.evolve(table, values=np.column_stack([values, *best]), schema=self.wide_schema)
 
     def validate(self) -> None:
         """Raise ValueError if what was read from a file is inconsistent."""
@@ -224,7 +256,9 @@ def cells_of(
     gaps = np.isnan(cells)
     if column.kind == TEXT:
         texts, codes = table.unseen.get(at, ()), cells[~gaps].astype(np.intp).tolist()
-        return ~gaps, np.fromiter(map(texts.__getitem__, codes), object, len(codes))
+        return ~gaps if gaps.any() else slice(None), np.fromiter(
+            map(texts.__getitem__, codes), object, len(codes)
+        )
     cells[gaps] = fill
     if column.kind == CATEGORY:
         return slice(None), np.minimum(cells, column.greatest).astype(np.intp)

@@ -12,8 +12,11 @@ from covering_core.data.schema import CATEGORY, NUMBER, Column
 from covering_core.data.table import Table
 from covering_core.encoding.table_encoder import TableEncoder
 from covering_core.evaluation.shifts import chance_of, chance_of_peak, widest_gap
+from covering_core.evaluation.word_drift import WordCounts
+from covering_core.explaining.words import words_in
+from covering_core.interfaces.capabilities import HasWords
 from covering_core.model.fitted import Model, Verdicts
-from covering_core.support.arrays import Array, Floats
+from covering_core.support.arrays import Array, Floats, even_sample
 from covering_core.support.errors import InputError, OptionError
 from covering_core.support.messages import Message, Setting, listing, rounded
 
@@ -21,6 +24,7 @@ _FALSE_ALARMS = 0.03
 """The most that the chance may be of naming any column, when none has moved."""
 _MOVED_ON = 0.2
 """The share of a column's cells that must lie beyond all of training's, for that to be said."""
+_WORD_ROWS = 20_000
 _KEPT_TEXTS = 1000
 """Of each text column's commonest values, so that a long stream of new ones takes no more room."""
 
@@ -94,16 +98,21 @@ def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
     known, features = model.expectations.profile, model.encoder.wide_schema.features
     if known is None:
         raise OptionError("this model was saved with no profile of its columns; fit it anew")
-    watched = [at for at, column in enumerate(features) if not column.may_drift]
+    own = range(len(model.encoder.names))
+    shown = sorted({*own, *(at for each in own for at in model.encoder.shown(each))})
+    watched = [at for at in shown if not features[at].may_drift]
+    words = {at: WordCounts() for at in watched if at in model.encoder.derived}
     new, covered = Profile.empty(known.edges, known.single), 0
     beyond, texts = np.zeros((2, len(features))), {at: Counter[str]() for at in watched}
     for table, verdicts in decided:
         covered += int(verdicts.covered.sum())
-        new = new.adding(model.encoder.widened(table).values)
+        new = new.adding((wide := model.encoder.widened(table)).values)
+        for at, counts in words.items():
+            counts.add(words_in(model, table.take(even_sample(len(table), _WORD_ROWS)), at) or [])
         beyond[:, : table.values.shape[1]] += _beyond(table, model.encoder)
         for at in watched:
             if features[at].kind == CATEGORY:
-                texts[at] = _with_texts(texts[at], table, at, known.edges[at])
+                texts[at] = _with_texts(texts[at], wide, at, known.edges[at])
     if not new.rows:
         raise InputError("there are no rows to compare with training")
     columns = [
@@ -112,6 +121,12 @@ def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
         )
         for at in watched
     ]
+    for at, counts in words.items():
+        encoding, place = model.encoder.features[at].encoding, watched.index(at)
+        if isinstance(encoding, HasWords) and (
+            risen := counts.risen(encoding, _FALSE_ALARMS / len(watched))
+        ):
+            columns[place] = ColumnDrift(features[at].name, True, *risen)
     moved_on = beyond.max(axis=0) > _MOVED_ON * (new.rows - new.gaps)
     columns = [
         attrs.evolve(each, moved_on=each.shifted and bool(moved_on[at]))

@@ -10,7 +10,8 @@ from covering_core.data.schema import CATEGORY
 from covering_core.data.table import Table
 from covering_core.encoding.table_encoder import TableEncoder
 from covering_core.explaining.wording import ViewWording, cell_text
-from covering_core.interfaces.capabilities import HasClosest
+from covering_core.explaining.words import quoted
+from covering_core.interfaces.capabilities import HasClosest, HasWords
 from covering_core.interfaces.tree import CoverTree, lineage_of
 from covering_core.interfaces.voter import Voter
 from covering_core.model.fitted import Model
@@ -51,6 +52,14 @@ def departures(model: Model, table: Table, most: int | None = None) -> list[tupl
             seen = "never, or hardly ever," if encoder.schema.features[feature].pooled else "never"
             note = "is missing, and never was" if cell is None else f"= {cell} was {seen} seen"
             return Departure(name, cell, None, f"{name} {note} in training")
+        encoding = encoder.features[feature].encoding
+        if cell is not None and isinstance(encoding, HasWords):
+            words = [*dict.fromkeys(*encoding.words([cell]))]
+            new = [
+                word for word, n in zip(words, encoding.holders_of(words)[0], strict=True) if not n
+            ]
+            named = f", which hardly ever had {quoted(new[:5])}" if new else ""
+            return Departure(name, cell, None, f"{name} is unlike training's{named}")
         column = int(start + gaps[row, start : encoder.starts[feature + 1]].argmax())
         return _departure(model, cell, column, X[row, column], points[row, column])
 

@@ -13,7 +13,7 @@ from covering_core.explaining.counterfactuals import nearest_counterfactual
 from covering_core.explaining.explainer import REASONS, Explainer, Texts
 from covering_core.explaining.explanation import FEW, Grounds
 from covering_core.explaining.rules import Rule, RuleSet, counted
-from covering_core.explaining.wording import cell_phrase
+from covering_core.explaining.words import phrases
 from covering_core.model.class_weights import choose
 from covering_core.model.fitted import Verdicts
 from covering_core.model.surrogate import Surrogate
@@ -61,16 +61,16 @@ class EnsembleExplainer(Explainer):
         return labels, found
 
     def _reasons(self, table: Table, verdicts: Verdicts, threads: int) -> list[Texts]:
-        shares = self._credits(table, verdicts, shapley.survey(self.model).quick, threads)[1]
-        ranked = np.argsort(-shares[:, :-1], axis=1)[:, :REASONS]
-        sizes = np.take_along_axis(shares, ranked, axis=1)
-        return [
-            [
-                f"{cell_phrase(table, row, at)} ({size:+.3f})" if size >= _LEAST_SHARE else None
-                for row, (at, size) in enumerate(zip(*column, strict=True))
-            ]
-            for column in zip(ranked.T.tolist(), sizes.T.tolist(), strict=True)
-        ]
+        labels, shares = self._credits(table, verdicts, shapley.survey(self.model).quick, threads)
+        found: list[Texts] = []
+        for features in np.argsort(-shares[:, :-1], axis=1)[:, :REASONS].T:
+            sizes = shares[np.arange(len(table)), features]
+            rows = np.flatnonzero(sizes >= _LEAST_SHARE)
+            texts = phrases(self.model, table.take(rows), features[rows], labels[rows], sizes[rows])
+            found.append([None] * len(table))
+            for row, text, size in zip(rows.tolist(), texts, sizes[rows].tolist(), strict=True):
+                found[-1][row] = f"{text} ({size:+.3f})"
+        return found
 
     def _grounds(self, table: Table, verdicts: Verdicts, votes: Floats) -> Iterator[Grounds]:
         model, names, labels = self.model, table.schema.names, self.model.classes.tolist()
@@ -81,6 +81,8 @@ class EnsembleExplainer(Explainer):
             ranked = [] if np.isnan(baseline) else np.argsort(-abs(shares), kind="stable").tolist()
             shown = [each for each in ranked[:FEW] if abs(shares[each]) >= 0.005]
             rule = self._rule(self.surrogate.rule_of(wide.values[at]), wide.take(slice(at, at + 1)))
+            own, same = np.array(shown, np.intp), np.full(len(shown), at)
+            texts = phrases(model, table.take(same), own, codes[same], shares[own])
             differs = rule.label != labels[codes[at]]
             yield Grounds(
                 region=rule,
@@ -90,7 +92,7 @@ class EnsembleExplainer(Explainer):
                 baseline=baseline if ranked else None,
                 change=nearest_counterfactual(model, row, verdicts.codes[at], shares),
                 credited=labels[codes[at]],
-                cells={names[each]: cell_phrase(row, 0, each) for each in shown},
+                cells={names[each]: text for each, text in zip(shown, texts, strict=True)},
             )
 
     def _rules(self, top: int | None) -> RuleSet:

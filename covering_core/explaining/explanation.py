@@ -106,6 +106,7 @@ class Explanation(Grounds):
             "region": self.region.to_json(),
             "vote": self.vote,
             "mattered": self.mattered,
+            "cells": self.cells,
             "baseline": self.baseline,
             "change": self.change and attrs.asdict(self.change),
             "outside": [attrs.asdict(each) for each in self.outside],

@@ -1,5 +1,6 @@
-"""What a cover or its voter can offer beyond a vote. Having the methods is enough."""
+"""What a part can offer beyond its duty. Having the methods is enough."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from covering_core.interfaces.counts import ClassCounts
@@ -73,6 +74,17 @@ class HasConsistentSubset(Protocol):
 
     def consistent_subset(self) -> Array | None:
         """Training rows from which the same voter grows again."""
+
+
+@runtime_checkable
+class HasWords(Protocol):
+    """An encoding of text whose words can be named in reasons and in drift."""
+
+    def words(self, cells: Sequence[str]) -> list[list[str]]:
+        """Each cell's words in order. Joined by blanks, they are encoded as the cell is."""
+
+    def holders_of(self, words: Sequence[str]) -> tuple[Array, int]:
+        """The independent training rows that had each, or 0 for a rare one; and all of those."""
 
 
 class OutOfFold(NamedTuple):

@@ -8,6 +8,8 @@ import numpy as np
 
 from covering_core.support.arrays import Array, Bools, Floats, Ints, even_sample
 
+LEAST_HOLDERS = 5
+"""The independent rows that must hold a value or a word, for a model to keep it."""
 _EVEN_BY_CHANCE = 50_000
 """Among more blocks, random folds are even enough, and a shuffle would be slow."""
 

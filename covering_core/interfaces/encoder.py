@@ -53,6 +53,11 @@ class TrainingColumn:
 class Encoding(State, ABC):
     """A fitted encoder. Its ``validate`` is told the number of categories and of classes."""
 
+    @property
+    def tells_anything(self) -> bool:
+        """If not, a text that was given its encoder by default is left out."""
+        return True
+
     @abstractmethod
     def outputs(self, names: Names) -> Sequence[Output]:
         """The encoded columns: at least one."""

@@ -31,6 +31,10 @@ class Role(enum.IntEnum):
     MONTH = 6
     WEEKDAY = 7
     HOUR = 8
+    SCORE = 9
+    """What the cell adds to a class's log odds, but for a factor: one a class, or of two one."""
+    STRANGENESS = 10
+    """How unlike training the cell is, by its encoder's own measure; zero for a usual one."""
 
 
 LOOKED_UP = (Role.CLASS_RATE, Role.FREQUENCY)

@@ -12,6 +12,9 @@ from covering_core.support.arrays import Array, Floats, even_sample, require, wi
 from covering_core.support.errors import OptionError
 from covering_core.support.messages import Setting
 
+_CLEAR_LEAD, _LEAST_GAIN = 3.0, 0.02
+"""In standard errors, and as a share of the prior's loss."""
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Expectations:
@@ -21,6 +24,8 @@ class Expectations:
     """The share of held-out rows that were covered."""
     true_shares: Array | None = None
     """(rows,) The probability that held-out rows gave their true class, ascending."""
+    is_guessing: bool = False
+    """Whether those rows' log loss was no better than the prior's, but for chance."""
     profile: Profile | None = None
     fingerprint: str | None = None
     """Of the training table, to know it again."""
@@ -49,6 +54,16 @@ class Expectations:
 def true_shares(probabilities: Floats, y: Array) -> Array:
     """Each row's probability of its true class, ascending."""
     return np.sort(probabilities[np.arange(len(y)), y].astype(np.float32))
+
+
+def is_guessing(probabilities: Floats, y: Array, prior: Floats) -> bool:
+    """Whether these votes put no more on the true class than chance would, and gain no loss."""
+    ratios = probabilities / np.maximum(prior, 1e-12)
+    leads = ratios[np.arange(len(y)), y] - ratios @ prior
+    gain = np.log(np.maximum(ratios[np.arange(len(y)), y], 1e-9)).mean()
+    entropy = -np.log(np.maximum(prior[y], 1e-12)).mean()
+    is_clear = leads.sum() > _CLEAR_LEAD * np.sqrt((leads**2).sum())
+    return bool(entropy > 0 and not is_clear and gain < _LEAST_GAIN * entropy)
 
 
 def fingerprint(table: Table) -> str:

@@ -19,7 +19,7 @@ from covering_core.interfaces.training import Context, TrainingData
 from covering_core.interfaces.voter import Member
 from covering_core.model.class_weights import ClassWeights, choose
 from covering_core.model.committee import Committee
-from covering_core.model.expectations import Expectations, fingerprint, true_shares
+from covering_core.model.expectations import Expectations, fingerprint, is_guessing, true_shares
 from covering_core.model.fitted import Model, Origin
 from covering_core.model.growing import (
     FEW_VOTES,
@@ -120,7 +120,11 @@ def assemble_model(
         shares = true_shares(rows.weights[some], votes.y[some])
         # The votes are of the first partition, and any other that judges covers more.
         coverage = float(rows.covered.mean()) if committee.judging == 1 else None
-        expectations = Expectations(coverage=coverage, true_shares=shares)
+        expectations = Expectations(
+            coverage=coverage,
+            true_shares=shares,
+            is_guessing=is_guessing(rows.weights, votes.y, origin.prior),
+        )
     if isinstance(strategy, LearnsOutOfFold):
         assert votes is not None
         rows = attrs.evolve(votes.rows, labels=choose(votes.rows.weights, class_weights))

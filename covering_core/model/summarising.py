@@ -31,7 +31,7 @@ def fit_surrogate(model: Model, rows: Dataset, threads: int) -> Surrogate:
     share = min(1 / 3 if len(y) > _FEW_ROWS else 2 / 3, _SHAPING_ROWS / len(y))
     shaping = luck <= np.quantile(luck, share, method="lower")
     features = leading_features(model, _RULE_FEATURES, 3 * _RULE_FEATURES).tolist()
-    features = [int(at) for each in features for at in model.encoder.derived.get(each, [each])]
+    features = [at for each in features for at in model.encoder.shown(each)]
     cells = {at: table.values[:, at][counted].astype(np.float64) for at in features}
     most = min(max(np.clip(len(y) // _ROWS_A_RULE, *_RULES), 3 * n_classes), _MOST_RULES)
     columns = {at: (table.schema.features[at], cells[at][shaping]) for at in features}

@@ -1,5 +1,6 @@
 """How a column's values bear on the answers for some real rows."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from covering_core.data.schema import CATEGORY, TEXT
 from covering_core.data.table import Table
 from covering_core.explaining import explainer_of
+from covering_core.explaining.words import quoted, telling_words, words_in
 from covering_core.model.fitted import Model
 from covering_core.support.arrays import Array, Floats, even_sample
 from covering_core.support.messages import rounded
 
 _COLUMNS, _RANGES, _VALUES, _ROWS = 6, 5, 6, 2000
+_WORDS, _WORD_ROWS = 10, 600
 
 
 class Band(NamedTuple):
@@ -51,12 +54,26 @@ def effects(model: Model, table: Table, threads: int) -> list[Influence]:
         Influence(
             model.encoder.names[at],
             float(importances[at]),
-            [band(at, name, rows) for name, rows in _bands(table, at) if rows.any()],
+            [
+                band(at, name, rows)
+                for name, rows in _word_bands(model, table, at, votes) or _bands(table, at)
+                if rows.any()
+            ],
             credited is not None,
         )
         for at in np.argsort(-importances, kind="stable")[:_COLUMNS].tolist()
         if importances[at] >= 0.001
     ]
+
+
+def _word_bands(model: Model, table: Table, feature: int, votes: Floats) -> list[tuple[str, Array]]:
+    """The words that most often count toward a row's label, each with which rows have it."""
+    if (texts := words_in(model, table, feature)) is None:
+        return []
+    rows = np.arange(len(table))[even_sample(len(table), _WORD_ROWS)]
+    named = telling_words(model, table.take(rows), feature, votes[rows].argmax(axis=1), rows + 1)
+    common = Counter(word for words in named for word in words[:1]).most_common(_WORDS)
+    return [(f"has {quoted([w])}", np.array([w in words for words in texts])) for w, _ in common]
 
 
 def _bands(table: Table, feature: int) -> list[tuple[str, Array]]:

@@ -45,6 +45,7 @@ def _from_format_2(content: Content) -> Content:
         order = {True: "%d/%m/%Y", False: "%m/%d/%Y", None: ""}[column.pop("day_first")]
         column |= {
             "pooled": False,
+            "idle": False,
             "unit": "",
             "date_format": order,
             "first_year": 1969,
@@ -54,6 +55,7 @@ def _from_format_2(content: Content) -> Content:
     encoder["schema"]["choices"] = choices
     encoder |= {"single": np.zeros(len(encoder["fill"]), bool), "anomalous_blank": True}
     origin["prior"] = origin["class_rows"] / origin["class_rows"].sum()
+    content["expectations"]["is_guessing"] = False
     if profile := content["expectations"]["profile"]:
         peaks = np.full(len(encoder["fill"]), profile["rows"], np.int64)
         profile |= {"single": encoder["single"], "peaks": peaks}

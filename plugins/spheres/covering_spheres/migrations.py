@@ -42,7 +42,7 @@ def from_mixture_1(fields: Fields) -> Fields:
     _complete_novelty(fields["strangeness"])
     if boosted := fields["boosted"]:
         boosted["score_limits"] = np.full(len(boosted["columns"]), 2.5)
-    return fields | {"calibration": None, "forest_floor": 1e-3}
+    return fields | {"start": None, "calibration": None, "forest_floor": 1e-3}
 
 
 def _complete_index(index: Fields | None) -> None:
@@ -59,5 +59,7 @@ def _complete_novelty(novelty: Fields | None) -> None:
         _complete_index(balls and balls["centres"])
     for scale in scales.values():
         scale["tail_weight"] = 4.0
+    novelty["columns"], reference["texts"] = None, np.empty(0, np.int32)
+    scales |= {"text": None, "text_handicap": 0.0}
     scales |= {"doubt_share": 0.55, "most_doubt": 0.25}
     scales |= {"rarity_handicap": 2.0, "discord_handicap": 1.3}

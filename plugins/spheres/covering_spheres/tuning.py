@@ -56,6 +56,8 @@ MOST_DOUBT = 0.25
 """More is no stranger, or where classes overlap, the rows on their border would be uncovered."""
 RARITY_HANDICAP, DISCORD_HANDICAP = 2.0, 1.3
 """A spoiled row is far out on these, so they can do with a small share of the false alarms."""
+TEXT_HANDICAP = 1.0
+"""The same of a text on another subject."""
 TAIL_WEIGHT = 4.0
 """Past the calibration rows, a measure's tail is taken to fall as this power."""
 LEAST_SPREAD = 2.0
@@ -231,6 +233,19 @@ OVERRUN = 1.4
 """An average of boosters overfits later than each does, so it keeps rounds past their best."""
 MIN_THREADED_ROWS = 4000
 """On fewer, a round is so short that threads would only queue for the interpreter."""
+
+# Boosting: starting from an encoder's scores
+
+START_CELLS, START_ROWS = 300_000, 2000
+"""Enough scores, and rows, to weigh each text by."""
+START_RIDGE, START_STEP = 2.0, 0.5
+"""They keep the factors finite, and Newton's steps short, where a text is never wrong."""
+START_VOTES = 6000
+"""Every row is out of fold, and so many calibrate well."""
+LEAST_CORRECTION = 0.005
+"""The share of the scores' own loss that trees must save, since they cost every prediction."""
+MAX_LEAF_VALUES = 2_700_000
+"""Over all trees and classes. It bounds a file, and a fit's time among very many classes."""
 
 # Boosting: features
 

@@ -10,6 +10,7 @@ from covering_spheres import tuning
 from covering_spheres.boosting.ball_search import BALL_DRAW, Balls, propose_balls
 from covering_spheres.boosting.binning import Bins
 from covering_spheres.boosting.effects import Effect, refit_effect
+from covering_spheres.boosting.ensemble import softmax
 from covering_spheres.boosting.histogram import SPLIT, Histograms, choose_splits
 from covering_spheres.boosting.leaves import LeafWorkspace, fit_leaves
 from covering_spheres.boosting.loss import FINAL, HONEST, Fit, held_out_loss
@@ -44,6 +45,8 @@ class Shuffled:
     """By class."""
     output_weights: Array
     """How much each output's residuals count in choosing splits: more for a rare class."""
+    start: Array | None = None
+    """By output and row: what is added to the prior before any tree."""
 
 
 class Checkpoint(NamedTuple):
@@ -297,6 +300,9 @@ def _unfitted(table: Shuffled, rows: slice, held_out: Array) -> Fit:
     fit.weights[HONEST, held_out], fit.scores[:] = 0, table.prior[:, None]
     odds = np.exp(table.prior)
     fit.probabilities[:] = (odds / (odds.sum() + (len(odds) == 1)))[:, None]
+    if table.start is not None:
+        fit.scores[:] += table.start[:, rows]
+        fit.probabilities[:] = softmax(fit.scores[HONEST]).T[-len(odds) :]
     return fit
 
 

@@ -12,6 +12,7 @@ from covering_spheres.boosting.effects import EffectGrid, find_cells
 from covering_spheres.boosting.features import FeatureMap, load_features
 from covering_spheres.boosting.leaf_numbers import look_up
 from covering_spheres.boosting.loss import n_outputs
+from covering_spheres.boosting.start import Start
 from covering_spheres.boosting.trees import (
     DEPTH,
     LEAVES,
@@ -108,7 +109,7 @@ class Ensemble:
         trees = Trees._make(getattr(self, name) for name in Trees._fields)._replace(values=values)
         return FeatureMap._make(getattr(self, name) for name in FeatureMap._fields), trees
 
-    def probabilities(self, X: Floats) -> Floats:
+    def probabilities(self, X: Floats, begun: Start | None = None) -> Floats:
         """Rows by classes."""
         (feature_map, trees), n_features = self._packed, len(self.columns)
         in_cache = vectors_for(_BLOCK_CELLS // n_features, _TILE_ROWS) * _TILE_ROWS
@@ -126,6 +127,8 @@ class Ensemble:
                     features, 0, table.features, table.limits, table.strides, cells[: len(block)]
                 )
                 _add_table(cells[: len(block)], table.values, scores)
+            if begun:
+                scores[:, : len(block)] += begun.scores(X[start : start + step])
             _softmax(scores, probabilities[start : start + step])
         return probabilities
 

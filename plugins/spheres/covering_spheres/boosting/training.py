@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 from covering_core import Array, Context, Floats, Ints, Role, TrainingData, require_memory
@@ -12,8 +13,9 @@ from covering_spheres.boosting.effects import Effect, choose_effects
 from covering_spheres.boosting.ensemble import Ensemble, softmax
 from covering_spheres.boosting.features import FeatureMap, load_features
 from covering_spheres.boosting.loss import n_outputs
+from covering_spheres.boosting.start import Start
 from covering_spheres.boosting.stopping import EarlyStopping
-from covering_spheres.boosting.trees import Trees
+from covering_spheres.boosting.trees import LEAVES, Trees
 from covering_spheres.calibration import HeldOutVotes
 from covering_spheres.rare_classes import oversampling_factors
 from covering_spheres.simd import WIDE, aligned_empty, vectors_for
@@ -31,7 +33,7 @@ class BoostingResult(NamedTuple):
 
 
 def boost(
-    data: TrainingData, units: Units, context: Context, n_votes: int
+    data: TrainingData, units: Units, context: Context, n_votes: int, start: Start | None = None
 ) -> BoostingResult | None:
     """Fit the ensemble; None if no column varies, or no row can be held out."""
     n_rows, n_columns = data.X.shape
@@ -39,6 +41,10 @@ def boost(
     require_memory(n_bytes, "boosting", "use fewer rows or columns, or fit with Dask")
     feature_map, (order, layout) = FeatureMap.of(data, units), _lay_out(data, context.rng)
     table = _shuffled(data, order, feature_map, context)
+    if start:
+        table = attrs.evolve(
+            table, start=start.scores(data.X).take(np.resize(order, len(table.y)), axis=1)
+        )
     if (table.bins.sizes == 1).all() or len(layout) < 2:
         return None
     n_boosters = min(
@@ -91,7 +97,8 @@ def boost(
 def _max_rounds(data: TrainingData, n_boosters: int) -> int:
     is_plain = data.n_classes == 2 and Role.CLASS_RATE not in data.roles
     n_trees = tuning.MAX_PLAIN_TREES if is_plain else tuning.MAX_BOOSTED_TREES
-    return n_trees // n_boosters // tuning.CHECK_ROUNDS * tuning.CHECK_ROUNDS
+    n_trees = min(n_trees, tuning.MAX_LEAF_VALUES // (LEAVES * data.n_classes))
+    return max(n_trees // n_boosters // tuning.CHECK_ROUNDS, 1) * tuning.CHECK_ROUNDS
 
 
 def _factors(data: TrainingData, weights: Floats | None) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from covering_core import Floats, Vote, Voter, require, within
 from covering_spheres import migrations
 from covering_spheres.boosting.ensemble import Ensemble
+from covering_spheres.boosting.start import Start
 from covering_spheres.calibration import Calibration, calibrate
 from covering_spheres.forest.bagged import BaggedTrees
 from covering_spheres.novelty.score import Novelty
@@ -22,6 +23,7 @@ def mixed(boosted: Floats, bagged: Floats, forest_weight: float, floor: float) -
 class Components(NamedTuple):
     """The parts that earned a weight, and the probabilities that they give together."""
 
+    start: Start | None
     boosted: Ensemble | None
     forest: BaggedTrees | None
     forest_weight: float
@@ -29,9 +31,14 @@ class Components(NamedTuple):
     calibration: Calibration | None
 
     def guess(self, X: Floats) -> Floats:
-        shares, *others = (part.probabilities(X) for part in (self.boosted, self.forest) if part)
-        if others:
-            shares = mixed(shares, others[0], self.forest_weight, self.forest_floor)
+        if self.boosted:
+            shares = self.boosted.probabilities(X, self.start)
+        elif alone := self.start or self.forest:
+            shares = alone.probabilities(X)
+        if self.boosted and self.forest:
+            shares = mixed(
+                shares, self.forest.probabilities(X), self.forest_weight, self.forest_floor
+            )
         return calibrate(shares, self.calibration)
 
 
@@ -41,6 +48,7 @@ class Mixture(Voter):
 
     state_version = 2
 
+    start: Start | None
     boosted: Ensemble | None
     forest: BaggedTrees | None
     forest_weight: float
@@ -75,10 +83,11 @@ class Mixture(Voter):
 
     def validate(self, n_columns: int, n_classes: int) -> None:
         require(
-            (self.boosted or self.forest) and 0 <= self.forest_weight <= 1, "a part with a weight"
+            (self.start or self.boosted or self.forest) and 0 <= self.forest_weight <= 1,
+            "a part with a weight",
         )
         require(0 <= self.forest_floor < 1, "a floor")
-        for part in self.boosted, self.forest, self.calibration, self.strangeness:
+        for part in self.start, self.boosted, self.forest, self.calibration, self.strangeness:
             if part is not None:
                 part.validate(n_columns, n_classes)
         require(

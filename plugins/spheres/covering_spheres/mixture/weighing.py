@@ -5,9 +5,10 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from covering_core import Context, Floats, OutOfFold, TrainingData
+from covering_core import Array, Context, Floats, OutOfFold, TrainingData, even_sample
 from covering_spheres import tuning
 from covering_spheres.boosting.ensemble import Ensemble
+from covering_spheres.boosting.start import Start
 from covering_spheres.boosting.training import BoostingResult, boost
 from covering_spheres.calibration import HeldOutVotes, fit_calibration
 from covering_spheres.conflicts import count_conflicts
@@ -35,9 +36,17 @@ def fit_mixture(
 ) -> tuple[Mixture, OutOfFold]:
     """The mixture, and its votes on rows that it held out."""
     units = Units.of(data.X)
-    boosted, forest, forest_weight, votes, gains = _fit_parts(data, units, context, n_votes)
+    start = Start.of(data)
+    boosted, forest, forest_weight, votes, gains = (
+        _correct(start, data, units, context, n_votes)
+        if start
+        else _fit_parts(data, units, context, n_votes)
+    )
     calibration, votes = fit_calibration(votes, data.design)
+    if start and calibration and not boosted:
+        start, calibration = start.calibrated(calibration), None
     parts = Components(
+        start=start,
         boosted=boosted,
         forest=forest,
         forest_weight=forest_weight,
@@ -80,6 +89,34 @@ def _fit_parts(data: TrainingData, units: Units, context: Context, n_votes: int)
     )
 
 
+def _correct(
+    start: Start, data: TrainingData, units: Units, context: Context, n_votes: int
+) -> _Weighed:
+    """Trees on top of a text's scores, if there are other columns and they save some loss."""
+    rows = np.arange(len(data.X))[even_sample(len(data.X), max(n_votes, tuning.START_VOTES))]
+    is_scored = np.isin(data.sources, data.sources[start.columns])
+    has_more = len(start.columns) > 1 or not is_scored.all()
+    can_boost = has_more and len(data.X) >= tuning.MIN_BOOSTED_ROWS
+    gains = np.zeros(len(data.roles))
+    gains[start.columns] = np.abs(start.factors)
+    if can_boost and (boosted := boost(data, units, context, n_votes, start)):
+        own = boosted.votes.take(even_sample(len(boosted.votes.rows), 4 * tuning.START_VOTES))
+        with_trees, without = (
+            _log_loss(each, own.rows, data)
+            for each in (own.probabilities, start.probabilities(data.X[own.rows]))
+        )
+        if with_trees < without * (1 - tuning.LEAST_CORRECTION):
+            return _boosted_alone(
+                boosted._replace(gains=boosted.gains + gains * boosted.gains.sum())
+            )
+    return _Weighed(None, None, 0.0, HeldOutVotes(rows, start.probabilities(data.X[rows])), gains)
+
+
+def _log_loss(probabilities: Floats, rows: Array, data: TrainingData) -> float:
+    own = probabilities[np.arange(len(rows)), data.y[rows]]
+    return -float(np.average(np.log(own + 1e-300), weights=data.design.row_weights[rows]))
+
+
 def _during(context: Context, start: float, end: float) -> Context:
     return attrs.evolve(
         context, progress=lambda done: context.progress(start + (end - start) * done)
@@ -100,15 +137,9 @@ def _weigh(boosted: BoostingResult, bagged: BaggingResult, data: TrainingData) -
     rows, one, other = np.intersect1d(boosted.votes.rows, bagged.votes.rows, return_indices=True)
     if not rows.size:
         return _boosted_alone(boosted)
-    votes, truth = (
-        (boosted.votes.probabilities[one], bagged.votes.probabilities[other]),
-        (np.arange(len(rows)), data.y[rows]),
-    )
-    weights, floor = data.design.row_weights[rows], tuning.FOREST_FLOOR
-    losses = [
-        -np.average(np.log(mixed(*votes, weight, floor)[truth]), weights=weights)
-        for weight in _WEIGHTS
-    ]
+    votes = boosted.votes.probabilities[one], bagged.votes.probabilities[other]
+    floor = tuning.FOREST_FLOOR
+    losses = [_log_loss(mixed(*votes, weight, floor), rows, data) for weight in _WEIGHTS]
     needed = np.interp(len(data.X), tuning.FOREST_SAVING_ROWS, tuning.FOREST_SAVING)
     if min(losses) > losses[0] * (1 - needed) - needed * tuning.NEGLIGIBLE_LOSS:
         return _boosted_alone(boosted)

@@ -5,7 +5,17 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from covering_core import Context, Design, Floats, OutOfFold, TrainingData, Vote, even_sample
+from covering_core import (
+    Array,
+    Context,
+    Design,
+    Floats,
+    OutOfFold,
+    Role,
+    TrainingData,
+    Vote,
+    even_sample,
+)
 from covering_spheres import tuning
 from covering_spheres.calibration import HeldOutVotes
 from covering_spheres.novelty.cross_fitting import Built, cross_fit
@@ -27,6 +37,9 @@ def calibrate_novelty(
 
     ``guess`` is the voter's own. A row that a hard rule takes counts as one of infinite score.
     """
+    columns = np.flatnonzero(data.roles != Role.SCORE).astype(np.int32)  # a vote's to judge
+    whole, is_all = data, len(columns) in (0, len(data.roles))
+    data = data if is_all else data.with_columns(columns)
     blurred = _blurred(data, context.rng)
     built, (places, measures, reach, varies) = cross_fit(blurred, votes.rows, context)
     rows, probabilities = votes.take(places)
@@ -45,7 +58,7 @@ def calibrate_novelty(
     threshold, shortfall = _conformal_quantile(np.where(is_lost, np.inf, scores), design, coverage)
     threshold = max(
         threshold + tuning.SHORTFALL_MARGIN * shortfall,  # a score is the log of a share
-        _training_quantile(data, built, scales, guess, coverage),
+        _training_quantile(data, built, scales, lambda rows: guess(whole.X[rows]), coverage),
         tuning.MIN_NOVELTY_THRESHOLD,
     )
     rare = _rare_thresholds(blurred, built, scales, votes, coverage)
@@ -65,6 +78,7 @@ def calibrate_novelty(
         more = novelty.of_rows(blurred.X[rows], probabilities, built.balls_of(rows, len(data.X)))
         places, found = np.append(places, spare), np.append(found, more)
     rows, probabilities = votes.take(places)
+    novelty = attrs.evolve(novelty, columns=None if is_all else columns)
     return novelty, OutOfFold(rows, Vote(probabilities, found <= 1, found))
 
 
@@ -99,7 +113,7 @@ def _training_quantile(
     data: TrainingData,
     built: Built,
     scales: Scales,
-    guess: Callable[[Floats], Floats],
+    guess: Callable[[Array | slice], Floats],
     coverage: float,
 ) -> float:
     """The least threshold under which the finished voter covers its share of its training rows.
@@ -107,8 +121,8 @@ def _training_quantile(
     Held-out rows had other trees, and perhaps other balls. That hardly moves a quantile, unless
     many rows are equal: then they could all end up just past it.
     """
-    X = data.X[data.design.sample(tuning.CHECKED_ROWS)]
-    scores = scales.score(built.reference.measure(built.units.convert(X)), guess(X).max(axis=1))
+    X = data.X[rows := data.design.sample(tuning.CHECKED_ROWS)]
+    scores = scales.score(built.reference.measure(built.units.convert(X)), guess(rows).max(axis=1))
     chance = np.sqrt(coverage * (1 - coverage) / len(X)) * (len(X) < len(data.X))
     return float(np.quantile(scores, max(coverage - chance, 0), method="higher")) * (1 + 1e-6)
 

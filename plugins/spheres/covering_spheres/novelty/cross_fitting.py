@@ -88,7 +88,9 @@ def _build(data: TrainingData, kept: Array, ignored: Bools | bool, context: Cont
     relevance, is_looked_up = Relevance.of(data), data.is_looked_up
     is_fixed = is_constant & ~np.isin(data.roles, (Role.INDICATOR, Role.MISSING)) & ~is_looked_up
     ranges, ignored = Ranges.of(Z, relevance.tails, is_fixed), is_constant | ignored
-    relevance = Relevance(relevance.in_distances & ~ignored, relevance.tails & ~ignored[:, None])
+    relevance = relevance._replace(
+        in_distances=relevance.in_distances & ~ignored, tails=relevance.tails & ~ignored[:, None]
+    )
     distinct = first_copies(Z if is_looked_up.all() else Z * ~is_looked_up + 0) == np.arange(len(Z))
     reference, own_balls = Reference.of(
         plain, Z[distinct], design.take(chosen[distinct]), relevance, context

@@ -6,6 +6,8 @@ together. So there are three:
 - the *distance* to the nearest ball, in the columns' own spans, which finds a new kind of row;
 - the *rarity* of the row's rarest cell;
 - the *discord*: that distance again, in whitened ranks, where a broken correlation is far.
+
+A text is measured by its encoder.
 """
 
 from typing import NamedTuple, Self
@@ -40,6 +42,8 @@ class Measures(NamedTuple):
     distance: Floats
     rarity: Floats
     discord: Floats
+    text: Floats
+    """The greatest strangeness that an encoder gives a cell; zero if none does."""
     labels: Ints
     """The class of the nearest ball."""
 
@@ -49,14 +53,16 @@ class Relevance(NamedTuple):
 
     in_distances: Array
     tails: Array
+    texts: Ints
 
     @classmethod
     def of(cls, data: TrainingData) -> Self:
         """Time passes, so only an early date is strange; and of a frequency, only a low one."""
-        steady, roles = ~data.may_drift, data.roles
+        is_text, roles = (data.roles == Role.STRANGENESS) & ~data.may_drift, data.roles
+        steady, texts = ~data.may_drift & ~is_text, np.flatnonzero(is_text).astype(np.int32)
         low = steady & (roles != Role.CLASS_RATE)
         high = low & (roles != Role.TIME) & (roles != Role.FREQUENCY)
-        return cls(steady & (roles != Role.TIME), np.stack([low, high], axis=1))
+        return cls(steady & (roles != Role.TIME), np.stack([low, high], axis=1), texts)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -70,6 +76,8 @@ class Reference:
     """(columns, whitened columns) It has none of the latter if the table is too wide."""
     whitened_balls: Prototypes | None
     distance_limit: float
+    texts: Ints
+    """(texts,) The columns in which an encoder says how strange a cell is."""
 
     @classmethod
     def of(
@@ -95,6 +103,7 @@ class Reference:
             whitener=whitener,
             whitened_balls=built[1][0] if whitener.size else None,
             distance_limit=limit,
+            texts=relevance.texts,
         )
         return reference, (built[0][1], built[-1][1])
 
@@ -107,7 +116,8 @@ class Reference:
         discord = distance
         if self.whitened_balls is not None:
             discord = self.whitened_balls.distances(_product(ranks, self.whitener), own_balls[1])[0]
-        return Measures(distance, rarity, discord, labels)
+        text = Z[:, self.texts].max(axis=1).astype(float) if self.texts.size else np.zeros(len(Z))
+        return Measures(distance, rarity, discord, text, labels)
 
     def nearest_centre(self, z: Array) -> Array:
         """The centre of the ball nearest to a row; the row's own value in an ignored column."""
@@ -125,6 +135,7 @@ class Reference:
             self.in_distances.shape == (n_columns,) and within(self.in_distances, 0, 2), "columns"
         )
         require(self.whitener.dtype == self.in_distances.dtype == f32, "float32 weights")
+        require(self.texts.ndim == 1 and within(self.texts, 0, n_columns), "known texts")
         require(1e-3 < self.distance_limit < 1e6, "a limit to distances")
         if self.whitened_balls is not None:
             require(self.whitener.shape == (n_columns, n_columns), "a square whitener")

@@ -6,7 +6,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from covering_core import Array, Design, Floats, kernel, require, within
+from covering_core import Array, Design, Floats, Ints, kernel, require, within
 from covering_spheres import tuning
 from covering_spheres.novelty.envelope import Envelope, beyond_one
 from covering_spheres.novelty.reference import Measures, OwnBalls, Reference
@@ -68,6 +68,8 @@ class Scales:
     rarity: Scale
     discord: Scale
     doubt: Scale
+    text: Scale | None
+    text_handicap: float = tuning.TEXT_HANDICAP
     doubt_share: float = tuning.DOUBT_SHARE
     most_doubt: float = tuning.MOST_DOUBT
     rarity_handicap: float = tuning.RARITY_HANDICAP
@@ -82,6 +84,7 @@ class Scales:
             rarity=Scale.of(measures.rarity, tail),
             discord=Scale.of(measures.discord, tail),
             doubt=Scale.of(doubts, tail),
+            text=Scale.of(measures.text, tail) if measures.text.any() else None,
         )
 
     def score(self, measures: Measures, confidence: Floats) -> Floats:
@@ -91,21 +94,26 @@ class Scales:
         doubt = self.doubt.surprise(np.minimum(1 - confidence, self.most_doubt, dtype=np.float64))
         blend = distance + self.doubt_share * (doubt - distance)
         rarity = self.rarity.surprise(measures.rarity)
+        if self.text:
+            blend = np.maximum(blend, self.text.surprise(measures.text) - self.text_handicap)
         return np.maximum(
             blend, np.maximum(rarity - self.rarity_handicap, discord - self.discord_handicap)
         )
 
     def validate(self) -> None:
-        for scale in self.distance, self.rarity, self.discord, self.doubt:
+        for scale in self.distance, self.rarity, self.discord, self.doubt, self.text or self.doubt:
             scale.validate()
         require(0 <= self.doubt_share <= 1 and 0 <= self.most_doubt <= 1, "shares of doubt")
-        require(0 <= self.rarity_handicap < 100 and 0 <= self.discord_handicap < 100, "handicaps")
+        handicaps = self.rarity_handicap, self.discord_handicap, self.text_handicap
+        require(within(np.array(handicaps), 0, 100), "handicaps")
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Novelty:
     """A row's score over the threshold that the promised share of new rows stays within."""
 
+    columns: Ints | None = None
+    """(columns,) The encoded ones that it measures, unless that is all."""
     units: Units
     reference: Reference
     scales: Scales
@@ -116,7 +124,7 @@ class Novelty:
     def of_rows(
         self, X: Floats, probabilities: Floats, own_balls: OwnBalls = (None, None)
     ) -> Floats:
-        Z = self.units.convert(X)
+        Z = self.units.convert(X if self.columns is None else X.take(self.columns, axis=1))
         measures = self.reference.measure(Z, own_balls)
         voted = probabilities.argmax(axis=1)
         scores = self.scales.score(measures, probabilities[np.arange(len(X)), voted])
@@ -125,16 +133,27 @@ class Novelty:
 
     def closest(self, x: Floats) -> Floats:
         """The row with its rare cells made usual; or else moved, where that is far, to a centre."""
-        (z,), reference = self.units.convert(x[None]), self.reference
+        own, point = slice(None) if self.columns is None else self.columns, x.copy()
+        (z,), reference = self.units.convert(x[own][None]), self.reference
         rarity = self.scales.rarity.surprise(reference.marginals.measure(z[None])[1])
         familiar = reference.marginals.usual(z)
         if rarity[0] - self.scales.rarity_handicap < self.thresholds.min() or (familiar == z).all():
             familiar = reference.nearest_centre(familiar)
+        if scale := self.scales.text:
+            surprises = scale.surprise(z[reference.texts].astype(float)) - self.scales.text_handicap
+            strange = reference.texts[surprises >= self.thresholds.min()]
+            familiar = (
+                np.where(np.isin(np.arange(len(z)), strange), 0, z) if strange.size else familiar
+            )
         gaps = np.abs(familiar - z)
         far = gaps > gaps.max() * _NOTABLE_GAP
-        return np.where(far, self.units.offset + familiar * self.units.scale, x)
+        point[own] = np.where(far, self.units.offset + familiar * self.units.scale, x[own])
+        return point
 
     def validate(self, n_columns: int, n_classes: int) -> None:
+        if self.columns is not None:
+            require(self.columns.ndim == 1 and within(self.columns, 0, n_columns), "known columns")
+            n_columns = len(self.columns)
         self.units.validate(n_columns)
         self.reference.validate(n_columns, n_classes)
         self.envelope.validate(n_columns)
