@@ -3,9 +3,8 @@
 from typing import Any
 
 from covering_core.cli.terminal import amount, say, say_table
+from covering_core.evaluation.figures import MANY_CLASSES, weak_spots
 from covering_core.support.messages import listing, percent
-
-_WIDEST_MATRIX = 40
 
 
 def say_comparison(rows: list[dict[str, Any]]) -> None:
@@ -82,17 +81,24 @@ def say_report(figures: dict[str, Any]) -> None:
             for each in figures["budgets"]
         ]
     )
-    say()
+    _say_classes(figures)
+
+
+def _say_classes(figures: dict[str, Any]) -> None:
+    classes, shown = figures["classes"], figures["per_class"]
+    rows = [(label, *row) for label, row in zip(classes, figures["confusion"], strict=True)]
+    confusions = [("true \\ predicted", *classes, "rejected"), *rows]
+    if is_many := len(classes) > MANY_CLASSES:
+        shown, commonest = weak_spots(figures)
+        confusions = [("true", "taken for", "rows"), *commonest]
+    say(f"\nThe worst of {len(classes):,} classes; --json has them all." if is_many else "")
     say_table(
         [("class", "rows", "precision", "recall")]
         + [
             (each["class"], each["rows"], percent(each["precision"]), percent(each["recall"]))
-            for each in figures["per_class"]
+            for each in shown
         ]
     )
-    classes = figures["classes"]
-    if len(classes) > _WIDEST_MATRIX:
-        return say(f"\nThe confusion matrix of {len(classes):,} classes is in --json.")
-    say()
-    counts = [(label, *row) for label, row in zip(classes, figures["confusion"], strict=True)]
-    say_table([("true \\ predicted", *classes, "rejected"), *counts])
+    if len(confusions) > 1:
+        say("\nThe commonest confusions:" if is_many else "")
+        say_table(confusions, left=1 + is_many)

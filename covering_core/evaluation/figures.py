@@ -12,6 +12,8 @@ from covering_core.support.arrays import Array
 from covering_core.support.budget import least_confidence
 
 _RATES, _LEVEL, _PARTS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2), 0.9, 10
+MANY_CLASSES, _WEAK_SPOTS = 20, 10
+"""Of more classes, only so many of the worst and of the confusions are shown."""
 
 
 def pooled(trials: Sequence[Trial]) -> tuple[Array, Verdicts]:
@@ -67,6 +69,19 @@ def report(trials: Sequence[Trial], classes: Sequence[Any]) -> dict[str, Any]:
         ],
         "confusion": confusion.tolist(),
     }
+
+
+def weak_spots(figures: dict[str, Any]) -> tuple[list[dict[str, Any]], list[tuple[Any, Any, int]]]:
+    """The classes of least recall; and the commonest confusions: true, predicted, and rows."""
+    present = (each for each in figures["per_class"] if each["recall"] is not None)
+    counts, classes = np.array(figures["confusion"])[:, :-1], figures["classes"]
+    np.fill_diagonal(counts, 0)
+    cells = np.argwhere(counts)
+    commonest = cells[np.argsort(-counts[counts > 0], kind="stable")[:_WEAK_SPOTS]]
+    return (
+        sorted(present, key=lambda each: each["recall"])[:_WEAK_SPOTS],
+        [(classes[true], classes[given], int(counts[true, given])) for true, given in commonest],
+    )
 
 
 def budgets(trials: Sequence[Trial]) -> list[dict[str, float | None]]:

@@ -10,7 +10,7 @@ from covering_core.data.labels import Target
 from covering_core.data.schema import LEFT_OUT
 from covering_core.data.table import Table
 from covering_core.evaluation.drift import drift_of
-from covering_core.evaluation.figures import budgets
+from covering_core.evaluation.figures import MANY_CLASSES, budgets, weak_spots
 from covering_core.evaluation.figures import report as figures_of
 from covering_core.evaluation.trials import Candidates, Trial, trial_of
 from covering_core.explaining import explainer_of
@@ -91,7 +91,11 @@ def _is_training(model: Model, table: Table) -> bool:
 def _quality(trial: Trial, classes: list[Any]) -> dict[str, Any]:
     truth = trial.truth
     shares = np.bincount(truth) / len(truth)
-    return figures_of([trial], classes) | {
+    figures = figures_of([trial], classes)
+    worst, confusions = weak_spots(figures) if len(classes) > MANY_CLASSES else (None, [])
+    return figures | {
+        "worst": worst,
+        "confusions": confusions,
         "baseline_log_loss": float(np.abs(np.log(shares[truth]).mean())),
         "present": np.count_nonzero(shares),
         "budgets": budgets([trial]),

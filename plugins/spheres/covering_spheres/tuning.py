@@ -56,8 +56,6 @@ MOST_DOUBT = 0.25
 """More is no stranger, or where classes overlap, the rows on their border would be uncovered."""
 RARITY_HANDICAP, DISCORD_HANDICAP = 2.0, 1.3
 """A spoiled row is far out on these, so they can do with a small share of the false alarms."""
-TEXT_HANDICAP = 1.0
-"""The same of a text on another subject."""
 TAIL_WEIGHT = 4.0
 """Past the calibration rows, a measure's tail is taken to fall as this power."""
 LEAST_SPREAD = 2.0
@@ -234,8 +232,16 @@ OVERRUN = 1.4
 MIN_THREADED_ROWS = 4000
 """On fewer, a round is so short that threads would only queue for the interpreter."""
 
-# Boosting: starting from an encoder's scores
+# Boosting: where it starts
 
+MANY_CLASSES, LINEAR_SHARE = 32, 0.5
+"""Among more, a tree's leaves serve too few classes, so it starts from this share of a linear
+model's scores. From the whole of them, trees find too little left to learn by."""
+LINEAR_FOLDS, LINEAR_STEPS = 4, 40
+LINEAR_CELLS, LINEAR_ROWS_A_CLASS = 10_000_000, 200
+"""A fold's model learns from so many rows times classes, or if that is more, rows a class."""
+LINEAR_RIDGE, LINEAR_REACH = 1.0, 4.0
+"""On standardised columns, each clipped at so many spans of its bulk."""
 START_CELLS, START_ROWS = 300_000, 2000
 """Enough scores, and rows, to weigh each text by."""
 START_RIDGE, START_STEP = 2.0, 0.5
@@ -244,6 +250,8 @@ START_VOTES = 6000
 """Every row is out of fold, and so many calibrate well."""
 LEAST_CORRECTION = 0.005
 """The share of the scores' own loss that trees must save, since they cost every prediction."""
+TREES_FAVOUR = 4.0
+"""On the odds of their weight. A held-out vote is one booster's, and noisier than their mean."""
 MAX_LEAF_VALUES = 2_700_000
 """Over all trees and classes. It bounds a file, and a fit's time among very many classes."""
 
@@ -334,8 +342,8 @@ LEAST_SLOPE = 0.02
 
 # The mixture
 
-MIN_BOOSTED_ROWS, MAX_BOOSTED_CLASSES = 30, 32
-"""With fewer rows there is nothing to stop by; and a round's cost grows with the classes."""
+MIN_BOOSTED_ROWS = 30
+"""With fewer there is nothing to stop by."""
 MAX_MIXED_ROWS, MAX_MIXED_COLUMNS = 20_000, 6
 """Past a small table, the forest was seen to help only with intricate borders in a few columns."""
 FOREST_SAVING_ROWS, FOREST_SAVING = (700, 3000), (-0.1, 0.06)

@@ -1,6 +1,5 @@
 """Fitting the scores: softmax regression with a margin, by stochastic gradient descent."""
 
-import os
 from typing import NamedTuple
 
 import attrs
@@ -11,14 +10,15 @@ from covering_words.corpus import Corpus, Matrix, unit_sums
 from covering_words.scorer import TextScorer
 
 f32 = np.float32
-_LEARNING_RATE, _BIAS_RATE = float(os.environ.get("LR", 3.0)), 0.09
-_MARGIN = float(os.environ.get("MG", 4.0))
+_LEARNING_RATE, _BIAS_RATE = 3.0, 0.09
+_MARGIN = 5.0
 """In log odds. As in an SVM, a row goes on teaching until its class leads by about so much."""
-_STEPS, _EPOCHS = float(os.environ.get("ST", 70_000)), (2, 8)
+_STEPS, _EPOCHS = 100_000, (2, 8)
 """The rows to go through, and bounds on the passes for that."""
 _LEAST_GRADIENT, _MOST_WEIGHT = 0.005, 5.0
-_FOLDS = 4
-_NEW_WORDS, _NEW_PAIRS = float(os.environ.get("NW", 6.0)), float(os.environ.get("NP", 3.0))
+_FOLDS, _FEW_ROWS_A_CLASS = 4, 250
+"""With few, a model that lacks a quarter is clearly weaker, so there are twice the folds."""
+_NEW_WORDS, _NEW_PAIRS = 8.0, 2.0
 """In units of the best score: how much stranger a text is if all its words, or pairs, are new."""
 
 
@@ -59,8 +59,9 @@ def fit_scorer(column: TrainingColumn) -> TextScorer:
 def cross_fitted(column: TrainingColumn, scorer: TextScorer, folds: Array) -> Floats:
     """Each row's outputs, by a model of the other folds."""
     corpus, design, n_classes = _read(column)
-    scores, folds = np.zeros((len(design), len(scorer.bias)), f32), folds % _FOLDS
-    biases = np.zeros((_FOLDS, len(scorer.bias)))
+    n_folds = _FOLDS * (1 + (len(design) < _FEW_ROWS_A_CLASS * n_classes))
+    scores, folds = np.zeros((len(design), len(scorer.bias)), f32), folds % n_folds
+    biases = np.zeros((n_folds, len(scorer.bias)))
     for fold in np.unique(folds) if np.ptp(folds) else ():
         model, _ = _descend(corpus.matrix, design, np.flatnonzero(folds != fold), n_classes)
         _predict(corpus.matrix, np.flatnonzero(folds == fold), model.weights, scores)

@@ -10,10 +10,9 @@ from covering_spheres import tuning
 from covering_spheres.boosting.ball_search import BALL_DRAW, Balls, propose_balls
 from covering_spheres.boosting.binning import Bins
 from covering_spheres.boosting.effects import Effect, refit_effect
-from covering_spheres.boosting.ensemble import softmax
 from covering_spheres.boosting.histogram import SPLIT, Histograms, choose_splits
 from covering_spheres.boosting.leaves import LeafWorkspace, fit_leaves
-from covering_spheres.boosting.loss import FINAL, HONEST, Fit, held_out_loss
+from covering_spheres.boosting.loss import FINAL, HONEST, Fit, held_out_loss, refresh
 from covering_spheres.boosting.sampling import (
     DIRECTIONS,
     FIXED_POINT,
@@ -302,7 +301,7 @@ def _unfitted(table: Shuffled, rows: slice, held_out: Array) -> Fit:
     fit.probabilities[:] = (odds / (odds.sum() + (len(odds) == 1)))[:, None]
     if table.start is not None:
         fit.scores[:] += table.start[:, rows]
-        fit.probabilities[:] = softmax(fit.scores[HONEST]).T[-len(odds) :]
+        refresh(fit)
     return fit
 
 

@@ -101,6 +101,13 @@ class Ensemble:
             ),
         )
 
+    def scaled(self, share: float) -> Self:
+        """With this share of all that it adds to the prior."""
+        tables = (
+            attrs.evolve(each, values=each.values * np.float32(share)) for each in self.tables
+        )
+        return attrs.evolve(self, values=self.values * np.float32(share), tables=tuple(tables))
+
     @cached_property
     def _packed(self) -> tuple[FeatureMap, Trees]:
         values = aligned_empty(*self.values.shape)
@@ -128,7 +135,7 @@ class Ensemble:
                 )
                 _add_table(cells[: len(block)], table.values, scores)
             if begun:
-                scores[:, : len(block)] += begun.scores(X[start : start + step])
+                scores[:, : len(block)] += begun.scores(begun.source(X[start : start + step]))
             _softmax(scores, probabilities[start : start + step])
         return probabilities
 

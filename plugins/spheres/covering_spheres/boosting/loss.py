@@ -76,6 +76,12 @@ def update_softmax(fit: Fit, start: int, stop: int) -> None:
                 store(probabilities, at, load(probabilities, at) * total)
 
 
+@kernel()
+def refresh(fit: Fit) -> None:
+    """Turn all the scores into probabilities."""
+    update_softmax(fit, as_int(0), len(fit.y))
+
+
 @kernel(inline=True)
 def sum_derivatives(fit: Fit, output: int, cells: Array, scratch: Array, sums: Array) -> None:
     """Add to each cell's quad of sums: honest residuals and hessians, then final ones."""

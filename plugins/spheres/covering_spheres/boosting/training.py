@@ -13,7 +13,7 @@ from covering_spheres.boosting.effects import Effect, choose_effects
 from covering_spheres.boosting.ensemble import Ensemble, softmax
 from covering_spheres.boosting.features import FeatureMap, load_features
 from covering_spheres.boosting.loss import n_outputs
-from covering_spheres.boosting.start import Start
+from covering_spheres.boosting.start import Started
 from covering_spheres.boosting.stopping import EarlyStopping
 from covering_spheres.boosting.trees import LEAVES, Trees
 from covering_spheres.calibration import HeldOutVotes
@@ -33,7 +33,7 @@ class BoostingResult(NamedTuple):
 
 
 def boost(
-    data: TrainingData, units: Units, context: Context, n_votes: int, start: Start | None = None
+    data: TrainingData, units: Units, context: Context, n_votes: int, started: Started | None = None
 ) -> BoostingResult | None:
     """Fit the ensemble; None if no column varies, or no row can be held out."""
     n_rows, n_columns = data.X.shape
@@ -41,10 +41,9 @@ def boost(
     require_memory(n_bytes, "boosting", "use fewer rows or columns, or fit with Dask")
     feature_map, (order, layout) = FeatureMap.of(data, units), _lay_out(data, context.rng)
     table = _shuffled(data, order, feature_map, context)
-    if start:
-        table = attrs.evolve(
-            table, start=start.scores(data.X).take(np.resize(order, len(table.y)), axis=1)
-        )
+    if started:
+        rows = np.resize(order, len(table.y))
+        table = attrs.evolve(table, start=started.start.scores(started.source[rows]))
     if (table.bins.sizes == 1).all() or len(layout) < 2:
         return None
     n_boosters = min(

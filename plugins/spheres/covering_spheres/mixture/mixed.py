@@ -31,14 +31,16 @@ class Components(NamedTuple):
     calibration: Calibration | None
 
     def guess(self, X: Floats) -> Floats:
+        shares = None
         if self.boosted:
             shares = self.boosted.probabilities(X, self.start)
-        elif alone := self.start or self.forest:
-            shares = alone.probabilities(X)
-        if self.boosted and self.forest:
-            shares = mixed(
-                shares, self.forest.probabilities(X), self.forest_weight, self.forest_floor
-            )
+        elif self.start:
+            shares = self.start.probabilities(self.start.source(X))
+        if self.forest:
+            bagged = self.forest.probabilities(X)
+            weight, floor = self.forest_weight, self.forest_floor
+            shares = bagged if shares is None else mixed(shares, bagged, weight, floor)
+        assert shares is not None
         return calibrate(shares, self.calibration)
 
 

@@ -1,14 +1,16 @@
-"""Fitting ``spheres``: boost, try the forest where it may help, and weigh the two out of fold."""
+"""Fitting ``spheres``: boost, try other models where they may help, and weigh them out of fold."""
 
+import functools
 from typing import NamedTuple
 
 import attrs
 import numpy as np
 
-from covering_core import Array, Context, Floats, OutOfFold, TrainingData, even_sample
+from covering_core import Context, Floats, OutOfFold, TrainingData, even_sample
 from covering_spheres import tuning
 from covering_spheres.boosting.ensemble import Ensemble
-from covering_spheres.boosting.start import Start
+from covering_spheres.boosting.sampling import DIRECTIONS
+from covering_spheres.boosting.start import Start, Started, from_columns, from_scores
 from covering_spheres.boosting.training import BoostingResult, boost
 from covering_spheres.calibration import HeldOutVotes, fit_calibration
 from covering_spheres.conflicts import count_conflicts
@@ -24,6 +26,7 @@ _WEIGHTS = np.linspace(0, 1, 11)
 class _Weighed(NamedTuple):
     """The parts that are kept, and their votes on held-out rows."""
 
+    start: Start | None
     boosted: Ensemble | None
     forest: BaggedTrees | None
     forest_weight: float
@@ -35,15 +38,9 @@ def fit_mixture(
     data: TrainingData, coverage: float, context: Context, n_votes: int
 ) -> tuple[Mixture, OutOfFold]:
     """The mixture, and its votes on rows that it held out."""
-    units = Units.of(data.X)
-    start = Start.of(data)
-    boosted, forest, forest_weight, votes, gains = (
-        _correct(start, data, units, context, n_votes)
-        if start
-        else _fit_parts(data, units, context, n_votes)
-    )
+    start, boosted, forest, forest_weight, votes, gains = _fit_parts(data, context, n_votes)
     calibration, votes = fit_calibration(votes, data.design)
-    if start and calibration and not boosted:
+    if start and calibration and not (boosted or forest):
         start, calibration = start.calibrated(calibration), None
     parts = Components(
         start=start,
@@ -71,50 +68,77 @@ def fit_mixture(
     return mixture, out_of_fold
 
 
-def _fit_parts(data: TrainingData, units: Units, context: Context, n_votes: int) -> _Weighed:
+def _fit_parts(data: TrainingData, context: Context, n_votes: int) -> _Weighed:
     """The forest is grown only where it can earn a weight: where boosting cannot serve, on a small
-    table, and on a narrow table that boosting ran out of trees on."""
-    n_rows = len(data.X)
-    can_boost = (
-        n_rows >= tuning.MIN_BOOSTED_ROWS and 1 < data.n_classes <= tuning.MAX_BOOSTED_CLASSES
-    )
-    boosted = boost(data, units, _during(context, 0, 0.8), n_votes) if can_boost else None
-    if boosted is None:
+    table, and on a narrow table that boosting ran out of trees on. A linear model is tried where
+    there are more classes than a tree's splits can attend to."""
+    (n_rows, n_columns), units = data.X.shape, Units.of(data.X)
+    can_boost = n_rows >= tuning.MIN_BOOSTED_ROWS and data.n_classes > 1
+    boosting = functools.partial(boost, data, units, _during(context, 0, 0.8), n_votes)
+    if started := from_scores(data):
+        has_more = np.ptp(data.sources) > 0
+        boosted = boosting(started) if can_boost and has_more else None
+        return _beside(started, boosted, 1.0, data, n_votes)
+    share = tuning.LINEAR_SHARE * (can_boost and data.n_classes > tuning.MANY_CLASSES)
+    started = from_columns(data, units, context) if share else None
+    part = started._replace(start=started.start.scaled(share)) if started else None
+    if not (can_boost and (boosted := boosting(part))):
         return _forest_alone(bag(data, units, context, max_rows=n_rows, n_votes=n_votes))
-    is_intricate = not boosted.converged and data.X.shape[1] <= tuning.MAX_MIXED_COLUMNS
+    kept = _Weighed(None, boosted.ensemble, None, 0.0, boosted.votes, boosted.gains)
+    if data.n_classes > DIRECTIONS:
+        started = started or from_columns(data, units, context)
+        rows = boosted.votes.rows
+        if share or _log_loss(started.votes(rows), data) < _log_loss(boosted.votes, data):
+            kept = _beside(started, boosted, share, data, n_votes)
+    is_intricate = not boosted.converged and n_columns <= tuning.MAX_MIXED_COLUMNS
     if n_rows >= (tuning.MAX_MIXED_ROWS if is_intricate else tuning.SMALL_TABLE_ROWS):
-        return _boosted_alone(boosted)
+        return kept
     return _weigh(
-        boosted, bag(data, units, _during(context, 0.8, 1), max_rows=n_rows, n_votes=n_votes), data
+        kept, bag(data, units, _during(context, 0.8, 1), max_rows=n_rows, n_votes=n_votes), data
     )
 
 
-def _correct(
-    start: Start, data: TrainingData, units: Units, context: Context, n_votes: int
+def _beside(
+    started: Started, boosted: BoostingResult | None, share: float, data: TrainingData, n_votes: int
 ) -> _Weighed:
-    """Trees on top of a text's scores, if there are other columns and they save some loss."""
-    rows = np.arange(len(data.X))[even_sample(len(data.X), max(n_votes, tuning.START_VOTES))]
-    is_scored = np.isin(data.sources, data.sources[start.columns])
-    has_more = len(start.columns) > 1 or not is_scored.all()
-    can_boost = has_more and len(data.X) >= tuning.MIN_BOOSTED_ROWS
-    gains = np.zeros(len(data.roles))
-    gains[start.columns] = np.abs(start.factors)
-    if can_boost and (boosted := boost(data, units, context, n_votes, start)):
-        own = boosted.votes.take(even_sample(len(boosted.votes.rows), 4 * tuning.START_VOTES))
-        with_trees, without = (
-            _log_loss(each, own.rows, data)
-            for each in (own.probabilities, start.probabilities(data.X[own.rows]))
-        )
-        if with_trees < without * (1 - tuning.LEAST_CORRECTION):
-            return _boosted_alone(
-                boosted._replace(gains=boosted.gains + gains * boosted.gains.sum())
+    """A start, with the trees that began from this share of it, if they save some of its loss."""
+    start, gains = started.start, started.start.gains(len(data.roles))
+    if boosted:
+        trees = boosted.votes.take(even_sample(len(boosted.votes.rows), 4 * tuning.START_VOTES))
+        weight, saving = _best_weight(started.votes(trees.rows), trees, 0.0, data)
+        if saving > tuning.LEAST_CORRECTION:
+            weight /= weight + (1 - weight) / tuning.TREES_FAVOUR
+            alone = started.votes(rows := boosted.votes.rows)
+            shares = mixed(alone.probabilities, boosted.votes.probabilities, weight, 0.0)
+            gains = gains + boosted.gains / max(boosted.gains.sum(), 1e-300) * weight
+            start, ensemble = (
+                start.scaled(1 - weight + weight * share),
+                boosted.ensemble.scaled(weight),
             )
-    return _Weighed(None, None, 0.0, HeldOutVotes(rows, start.probabilities(data.X[rows])), gains)
+            return _Weighed(start, ensemble, None, 0.0, HeldOutVotes(rows, shares), gains)
+    rows = np.arange(len(data.X))[even_sample(len(data.X), max(n_votes, tuning.START_VOTES))]
+    return _Weighed(start, None, None, 0.0, started.votes(rows), gains)
 
 
-def _log_loss(probabilities: Floats, rows: Array, data: TrainingData) -> float:
-    own = probabilities[np.arange(len(rows)), data.y[rows]]
-    return -float(np.average(np.log(own + 1e-300), weights=data.design.row_weights[rows]))
+def _best_weight(
+    one: HeldOutVotes, other: HeldOutVotes, floor: float, data: TrainingData
+) -> tuple[float, float]:
+    """The other's weight of least log loss, drawn toward a half on few rows; and the share of the
+    first one's loss that the best weight saves."""
+    losses = [
+        _log_loss(
+            HeldOutVotes(one.rows, mixed(one.probabilities, other.probabilities, w, floor)), data
+        )
+        for w in _WEIGHTS
+    ]
+    trust = len(one.rows) / (len(one.rows) + tuning.WEIGHT_HALF_TRUST_ROWS)
+    weight = float(trust * _WEIGHTS[np.argmin(losses)] + (1 - trust) / 2)
+    return weight, (losses[0] - min(losses)) / (losses[0] + tuning.NEGLIGIBLE_LOSS)
+
+
+def _log_loss(votes: HeldOutVotes, data: TrainingData) -> float:
+    own = votes.probabilities[np.arange(len(votes.rows)), data.y[votes.rows]]
+    return -float(np.average(np.log(own + 1e-300), weights=data.design.row_weights[votes.rows]))
 
 
 def _during(context: Context, start: float, end: float) -> Context:
@@ -123,33 +147,28 @@ def _during(context: Context, start: float, end: float) -> Context:
     )
 
 
-def _boosted_alone(part: BoostingResult) -> _Weighed:
-    return _Weighed(part.ensemble, None, 0.0, part.votes, part.gains)
-
-
 def _forest_alone(part: BaggingResult) -> _Weighed:
-    return _Weighed(None, part.trees, 1.0, part.votes, part.trees.gains)
+    return _Weighed(None, None, part.trees, 1.0, part.votes, part.trees.gains)
 
 
-def _weigh(boosted: BoostingResult, bagged: BaggingResult, data: TrainingData) -> _Weighed:
-    """The weight of least log loss, drawn toward a half on few rows. The forest is several times
-    slower to ask, so the more rows there are, the more it must save."""
+def _weigh(boosted: _Weighed, bagged: BaggingResult, data: TrainingData) -> _Weighed:
+    """The forest is several times slower to ask, so the more rows, the more it must save."""
     rows, one, other = np.intersect1d(boosted.votes.rows, bagged.votes.rows, return_indices=True)
     if not rows.size:
-        return _boosted_alone(boosted)
-    votes = boosted.votes.probabilities[one], bagged.votes.probabilities[other]
-    floor = tuning.FOREST_FLOOR
-    losses = [_log_loss(mixed(*votes, weight, floor), rows, data) for weight in _WEIGHTS]
-    needed = np.interp(len(data.X), tuning.FOREST_SAVING_ROWS, tuning.FOREST_SAVING)
-    if min(losses) > losses[0] * (1 - needed) - needed * tuning.NEGLIGIBLE_LOSS:
-        return _boosted_alone(boosted)
-    trust = len(rows) / (len(rows) + tuning.WEIGHT_HALF_TRUST_ROWS)
-    weight = float(trust * _WEIGHTS[np.argmin(losses)] + (1 - trust) / 2)
+        return boosted
+    votes, floor = (boosted.votes.take(one), bagged.votes.take(other)), tuning.FOREST_FLOOR
+    weight, saving = _best_weight(*votes, floor, data)
+    if saving < np.interp(len(data.X), tuning.FOREST_SAVING_ROWS, tuning.FOREST_SAVING):
+        return boosted
     if weight > 1 - _WEIGHTS[1]:
         return _forest_alone(bagged)
     gains = sum(
         share * each / max(each.sum(), 1e-300)
         for share, each in ((1 - weight, boosted.gains), (weight, bagged.trees.gains))
     )
-    held_out = HeldOutVotes(rows, mixed(*votes, weight, floor))
-    return _Weighed(boosted.ensemble, bagged.trees, weight, held_out, np.asarray(gains))
+    held_out = HeldOutVotes(
+        rows, mixed(votes[0].probabilities, votes[1].probabilities, weight, floor)
+    )
+    return _Weighed(
+        boosted.start, boosted.boosted, bagged.trees, weight, held_out, np.asarray(gains)
+    )

@@ -69,7 +69,6 @@ class Scales:
     discord: Scale
     doubt: Scale
     text: Scale | None
-    text_handicap: float = tuning.TEXT_HANDICAP
     doubt_share: float = tuning.DOUBT_SHARE
     most_doubt: float = tuning.MOST_DOUBT
     rarity_handicap: float = tuning.RARITY_HANDICAP
@@ -95,7 +94,7 @@ class Scales:
         blend = distance + self.doubt_share * (doubt - distance)
         rarity = self.rarity.surprise(measures.rarity)
         if self.text:
-            blend = np.maximum(blend, self.text.surprise(measures.text) - self.text_handicap)
+            blend = np.maximum(blend, self.text.surprise(measures.text))
         return np.maximum(
             blend, np.maximum(rarity - self.rarity_handicap, discord - self.discord_handicap)
         )
@@ -104,7 +103,7 @@ class Scales:
         for scale in self.distance, self.rarity, self.discord, self.doubt, self.text or self.doubt:
             scale.validate()
         require(0 <= self.doubt_share <= 1 and 0 <= self.most_doubt <= 1, "shares of doubt")
-        handicaps = self.rarity_handicap, self.discord_handicap, self.text_handicap
+        handicaps = self.rarity_handicap, self.discord_handicap
         require(within(np.array(handicaps), 0, 100), "handicaps")
 
 
@@ -140,7 +139,7 @@ class Novelty:
         if rarity[0] - self.scales.rarity_handicap < self.thresholds.min() or (familiar == z).all():
             familiar = reference.nearest_centre(familiar)
         if scale := self.scales.text:
-            surprises = scale.surprise(z[reference.texts].astype(float)) - self.scales.text_handicap
+            surprises = scale.surprise(z[reference.texts].astype(float))
             strange = reference.texts[surprises >= self.thresholds.min()]
             familiar = (
                 np.where(np.isin(np.arange(len(z)), strange), 0, z) if strange.size else familiar
