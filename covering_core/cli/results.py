@@ -3,7 +3,6 @@
 from typing import Any
 
 from covering_core.cli.terminal import amount, say, say_table
-from covering_core.evaluation.figures import MANY_CLASSES, weak_spots
 from covering_core.support.messages import listing, percent
 
 
@@ -85,6 +84,8 @@ def say_report(figures: dict[str, Any]) -> None:
 
 
 def _say_classes(figures: dict[str, Any]) -> None:
+    from covering_core.evaluation.figures import MANY_CLASSES, weak_spots
+
     classes, shown = figures["classes"], figures["per_class"]
     rows = [(label, *row) for label, row in zip(classes, figures["confusion"], strict=True)]
     confusions = [("true \\ predicted", *classes, "rejected"), *rows]

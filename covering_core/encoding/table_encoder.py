@@ -211,13 +211,18 @@ class TableEncoder:
         }
         return {at: places for at, places in found.items() if len(places) > 2}
 
-    def shown(self, feature: int) -> list[int]:
+    def shown(self, feature: int, *, with_scores: bool = True) -> list[int]:
         """The columns of a widened table that stand for a feature. Many scores show as the best."""
-        places = self.derived.get(feature, np.array([feature]))
-        if feature not in self._scored:
-            return list(places.tolist())
-        best = len(self.wide_schema.names) - len(self._scored) + [*self._scored].index(feature)
-        return [best, *np.setdiff1d(places, self._scored[feature]).tolist()]
+        if feature not in self.derived:
+            return [feature]
+        hidden, best = [Role.STRANGENESS], []
+        if feature in self._scored:
+            best = [
+                len(self.wide_schema.names) - len(self._scored) + [*self._scored].index(feature)
+            ]
+        hidden += [Role.SCORE] * bool(best or not with_scores)
+        places = zip(self.derived[feature].tolist(), self.columns_of(feature), strict=True)
+        return best + [at for at, column in places if self.outputs[column].role not in hidden]
 
     def widened(self, table: Table, X: Floats | None = None) -> Table:
         """The table, followed by the outputs of its text, which stand for that text from then on.

@@ -99,7 +99,8 @@ def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
     if known is None:
         raise OptionError("this model was saved with no profile of its columns; fit it anew")
     own = range(len(model.encoder.names))
-    shown = sorted({*own, *(at for each in own for at in model.encoder.shown(each))})
+    # Training's scores were made out of fold, and so are a little weaker than any new row's.
+    shown = sorted({*own, *(at for f in own for at in model.encoder.shown(f, with_scores=False))})
     watched = [at for at in shown if not features[at].may_drift]
     words = {at: WordCounts() for at in watched if at in model.encoder.derived}
     new, covered = Profile.empty(known.edges, known.single), 0
