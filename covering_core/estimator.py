@@ -3,7 +3,7 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from numbers import Integral, Number
 from pathlib import Path
 from typing import Any, Self
@@ -19,12 +19,20 @@ from covering_core.data.cells import ArrayCells
 from covering_core.data.frames import (
     are_positions,
     chosen_columns,
-    read_by_schema,
 )
-from covering_core.data.given import Facts, blocks_of, is_dask, labelled_table, raw_table, target_of
+from covering_core.data.given import (
+    Facts,
+    blocks_of,
+    is_dask,
+    labelled_table,
+    table_for,
+    target_of,
+    training_table,
+)
 from covering_core.data.inference import Hints, type_table
 from covering_core.data.labels import known_labels
 from covering_core.data.reading import Conventions
+from covering_core.data.sparse import dense_numbers
 from covering_core.data.table import RawTable, Table
 from covering_core.evaluation.drift import Drift, measure_drift
 from covering_core.explaining import explainer_of
@@ -191,7 +199,8 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             typing = clone(self)._typed, self._conventions()  # workers need no earlier model
             model = fit_collection(X, y, facts, recipe, int(seed), *typing)
         else:
-            given = raw_table(X)
+            by_column = self.categorical, self.may_drift, self.encoders or None
+            given = training_table(X, may_pack=all(each is None for each in by_column))
             raw, target = labelled_table(given, target_of(y), facts, self._conventions())
             model = fit_model(self._typed(raw, given.n_rows), target, recipe, int(seed), threads)
         for message in fit_warnings(model):
@@ -224,7 +233,10 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Conventions(decimal=self.decimal, date_order=self.date_order)
 
     def _table(self, X: Any) -> Table:
-        return read_by_schema(raw_table(X), self._model().encoder.schema, self._conventions())
+        return table_for(X, self._model().encoder.schema, self._conventions())
+
+    def _tables(self, X: Any) -> Iterator[Table]:
+        return map(self._table, blocks_of(X, is_packed=self._model().encoder.schema.width > 0))
 
     def predict(self, X: Any) -> Array:
         """Each row's label."""
@@ -248,16 +260,13 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def drift(self, X: Any) -> Drift:
         """How many of these rows are covered, and which columns have moved since training."""
-        return measure_drift(
-            self._model(), map(self._table, blocks_of(X)), thread_count(self.n_jobs)
-        )
+        return measure_drift(self._model(), self._tables(X), thread_count(self.n_jobs))
 
     def _answer(self, answer: Callable[[Table], tuple[Array, ...]], X: Any) -> Sequence[Array]:
         """Arrays for rows at hand, and lazy ones for a Dask collection."""
         schema = self._model().encoder.schema
         if type(X) is not np.ndarray and issparse(X):
-            answers = (answer(self._table(block)) for block in blocks_of(X))
-            return list(map(np.concatenate, zip(*answers, strict=True)))
+            return list(map(np.concatenate, zip(*map(answer, self._tables(X)), strict=True)))
         if not is_dask(X):
             return answer(self._table(X))
         from covering_core.distributed.collections import map_rows
@@ -304,6 +313,10 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         schema = self._model().encoder.schema
         shares = np.zeros(len(schema.columns))
         shares[schema.positions] = explainer_of(self.model_).importances()
+        if schema.width:  # the packed columns share theirs evenly
+            dense, own = dense_numbers(schema.inputs), shares
+            shares = np.full(schema.width, own[-1] / (schema.width - len(dense)))
+            shares[dense - 1] = own[:-1]
         return shares
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -346,8 +359,8 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.model_ = model
         self.classes_ = model.classes
         names = model.encoder.schema.inputs
-        self.n_features_in_ = len(names)
-        if model.encoder.schema.named and not are_positions(names):
+        self.n_features_in_ = model.encoder.schema.width or len(names)
+        if model.encoder.schema.named and not (model.encoder.schema.width or are_positions(names)):
             self.feature_names_in_ = np.array(names, object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_

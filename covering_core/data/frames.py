@@ -88,10 +88,10 @@ def read_by_schema(raw: RawTable, schema: Schema, conventions: Conventions) -> T
     """A frame's or an array's rows. Columns are matched by name where both sides have names."""
     layouts = ((range(len(raw.names)), names) for names in (schema.inputs, schema.names))
     positions = match_columns(raw.names, schema, layouts, named=raw.named)
-    if positions is None:
+    if positions is None or raw.width != schema.width:
         raise InputError(
-            f"X has {len(raw.names)} features, but CoveringClassifier is expecting "
-            f"{len(schema.columns)} features as input"
+            f"X has {raw.width or len(raw.names)} features, but CoveringClassifier is expecting "
+            f"{schema.width or len(schema.columns)} features as input"
         )
     return TableReader(schema, conventions).read(raw, positions)
 

@@ -9,7 +9,13 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
 
 from covering_core.data.cells import ArrayCells, Cells
-from covering_core.data.frames import chosen_columns, from_array, from_frame, named_table
+from covering_core.data.frames import (
+    chosen_columns,
+    from_array,
+    from_frame,
+    named_table,
+    read_by_schema,
+)
 from covering_core.data.labels import Target
 from covering_core.data.reading import Conventions
 from covering_core.data.row_facts import (
@@ -18,12 +24,15 @@ from covering_core.data.row_facts import (
     measurements,
     rows_with_weight,
 )
-from covering_core.data.table import RawTable
+from covering_core.data.schema import Schema
+from covering_core.data.sparse import from_sparse
+from covering_core.data.table import RawTable, Table
 from covering_core.support.errors import InputError
 from covering_core.support.limits import require_memory
 
 _DENSE_CELLS = 1 << 22
 """Sparse rows are made dense in blocks of this size."""
+_PACKED_ROWS = 20_000
 
 
 def is_dask(X: Any) -> bool:
@@ -50,6 +59,21 @@ def raw_table(X: Any) -> RawTable:
         X = np.array(X, object)  # or numpy would turn numbers and NaN into text
     array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
     return from_array(array)
+
+
+def training_table(X: Any, *, may_pack: bool) -> RawTable:
+    """Wide sparse input is packed, unless settings refer to its columns."""
+    return (may_pack and issparse(X) and X.ndim == 2 and from_sparse(_real(X))) or raw_table(X)
+
+
+def table_for(X: Any, schema: Schema, conventions: Conventions) -> Table:
+    """Rows for a fitted model."""
+    raw = from_sparse(_real(X), schema.inputs) if schema.width else None
+    return read_by_schema(raw or raw_table(X), schema, conventions)
+
+
+def _real(X: Any) -> Any:
+    return check_array(X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=0)
 
 
 def _named_columns(X: Any) -> Mapping[Any, Any] | None:
@@ -133,12 +157,12 @@ def _time_column(raw: RawTable, given: Any) -> RawTable:
     return RawTable(names=[name], column=lambda at: cells, n_rows=raw.n_rows, place=raw.place)
 
 
-def blocks_of(X: Any) -> Iterable[Any]:
+def blocks_of(X: Any, *, is_packed: bool) -> Iterable[Any]:
     """X in runs of rows that fit in memory."""
     if is_dask(X):
         whole_rows = X if hasattr(X, "columns") else X.rechunk({1: -1})
         return (block.compute() for block in np.ravel(whole_rows.to_delayed()))
     if issparse(X) and X.ndim == 2 and X.shape[0]:
-        rows, step = X.tocsr(), max(1, _DENSE_CELLS // X.shape[1])
+        rows, step = X.tocsr(), _PACKED_ROWS if is_packed else max(1, _DENSE_CELLS // X.shape[1])
         return (rows[at : at + step] for at in range(0, X.shape[0], step))
     return [X]

@@ -24,6 +24,7 @@ from covering_core.data.schema import (
     LEFT_OUT,
     MISSING,
     NUMBER,
+    PACKED,
     TEXT,
     Choices,
     Column,
@@ -75,7 +76,10 @@ def type_table(raw: RawTable, hints: Hints) -> Typed:
     if not (raw.n_rows and raw.names):
         raise InputError(f"there are no {'columns' if raw.n_rows else 'rows'} to fit on")
     cells = [raw.column(at) for at in range(len(raw.names))]
-    columns = [_judged(each, name, hints) for each, name in zip(cells, raw.names, strict=True)]
+    columns = [
+        Column(name=name, kind=TEXT) if raw.width and name == PACKED else _judged(each, name, hints)
+        for each, name in zip(cells, raw.names, strict=True)
+    ]
     numeric = [each for each, column in zip(cells, columns, strict=True) if column.kind == NUMBER]
     reader = TableReader(Schema(columns=()), hints.conventions)
     reader.settle_mark(numeric, training=True)
@@ -99,6 +103,7 @@ def type_table(raw: RawTable, hints: Hints) -> Typed:
     schema = Schema(
         columns=tuple(columns),
         named=raw.named,
+        width=raw.width,
         decimal=mark,
         grouped=any(each.storage == "text" and each.search(grouping) for each in numeric),
         choices=Choices(

@@ -15,6 +15,8 @@ from covering_core.support.arrays import require
 KINDS = ("number", "category", "date", "text", "left out")
 NUMBER, CATEGORY, DATE, TEXT, LEFT_OUT = KINDS
 """Text is prose, or whatever a user's encoder reads as such. A model names none of its values."""
+PACKED = "sparse columns"
+"""The name of the text into which wide sparse input is packed."""
 MISSING = ""
 """The category of a missing cell, in a text column that had some in training."""
 
@@ -94,6 +96,8 @@ class Schema:
     """The spellings of a missing cell among text, in lower case."""
     measurement_gaps: tuple[str, ...] = MEASUREMENT_GAPS
     """The same among numbers and dates."""
+    width: int = 0
+    """The columns of the sparse input, if these were packed from that."""
 
     @classmethod
     def of_numbers(cls, width: int) -> "Schema":
@@ -128,6 +132,9 @@ class Schema:
         """Raise ValueError if a schema read from a file is inconsistent."""
         names = {column.name for column in self.columns}
         require(self.features and len(names) == len(self.columns), "distinct columns")
+        numbers = [name.removeprefix("column") for name in self.inputs[:-1]]
+        is_packed = self.inputs[-1] == PACKED and all(map(str.isdecimal, numbers))
+        require(self.width == 0 or (self.width > 0 and is_packed), "packed columns")
         require(self.decimal in (".", ","), "a decimal mark")
         for column in self.columns:
             require(column.kind in KINDS, "known kinds of column")

@@ -34,6 +34,8 @@ class RawTable:
     place: Place = row_number
     matrix: Array | None = None
     """All the columns at once, if they are one array of numbers: it need not be copied."""
+    width: int = 0
+    """The columns of the sparse input, if these are packed from that."""
 
     def take(self, rows: Array) -> Self:
         """The given rows."""

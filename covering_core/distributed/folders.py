@@ -19,7 +19,7 @@ from covering_core.data.inference import type_table
 from covering_core.data.labels import Target, match_labels
 from covering_core.data.polars_cells import polars_cells
 from covering_core.data.reading import TableReader
-from covering_core.data.schema import NUMBER, Schema
+from covering_core.data.schema import NUMBER, Column, Schema
 from covering_core.data.table import Table
 from covering_core.data.texts import find_columns
 from covering_core.distributed.partitions import PIECE, dying_workers_explained, fit_on_cluster
@@ -169,6 +169,9 @@ def fit_files(
         return f"{files[place // PIECE]}, {first_where(place % PIECE)}"
 
     first_where = first.where
+    if first.width:  # every file is packed as the first is
+        columns = tuple(Column(name=name) for name in first.names[:-1])
+        options = attrs.evolve(options, schema=Schema(columns=columns, width=first.width))
     reader = _FolderReader(
         layout=attrs.evolve(first, batches=iter(()), where=where),
         options=options,

@@ -7,7 +7,7 @@ import numpy as np
 
 from covering_core.data.dataset import Dataset
 from covering_core.data.rare_values import FEW_VALUES, spare_holders, with_rare_values_pooled
-from covering_core.data.schema import CATEGORY, DATE, LEFT_OUT, NUMBER, TEXT, Column
+from covering_core.data.schema import CATEGORY, DATE, LEFT_OUT, NUMBER, PACKED, TEXT, Column, Schema
 from covering_core.data.table import Table
 from covering_core.encoding import encoding_kernels as kernels
 from covering_core.encoding.anomalies import find_anomalies
@@ -28,6 +28,7 @@ DEFAULT_ENCODERS = {
     _FEW_CATEGORIES: "one-hot",
     CATEGORY: "target",
     TEXT: "words",
+    PACKED: "sparse",
 }
 _SUMMARY_ROWS, _FOLDS = 8192, 8
 
@@ -49,7 +50,9 @@ def fit_encoder(
 
     def fit(rows: Dataset, at: int, fill: float, has_gaps: bool) -> tuple[Feature, Array]:
         column = rows.table.schema.features[at]
-        encoder = column.encoder or by_name(Encoder, DEFAULT_ENCODERS[_case_of(column)])
+        encoder = column.encoder or by_name(
+            Encoder, DEFAULT_ENCODERS[_case_of(column, rows.table.schema)]
+        )
         given = _training_column(rows, at, encoder, fill, has_gaps)[1]
         given = attrs.evolve(given, exact=exact, one_to_one=one_to_one)
         encoding = ask(encoder, given.names, encoder.fit, given)
@@ -119,7 +122,9 @@ def _without(table: Table, idle: set[str]) -> Table:
     return table.recoded(schema) if idle and schema.features else table
 
 
-def _case_of(column: Column) -> str:
+def _case_of(column: Column, schema: Schema) -> str:
+    if schema.width and column.name == PACKED:
+        return PACKED
     return _FEW_CATEGORIES if 0 < len(column.categories) <= FEW_VALUES else column.kind
 
 

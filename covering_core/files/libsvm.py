@@ -7,6 +7,7 @@ from typing import TextIO
 import numpy as np
 import polars as pl
 
+from covering_core.data.sparse import packed, packed_names
 from covering_core.files.lines import chunks_of, lines_of
 from covering_core.files.source import Batch, ReadOptions, Source
 from covering_core.support.errors import InputError
@@ -17,16 +18,29 @@ from covering_core.support.messages import notice
 def read_libsvm(text: TextIO, options: ReadOptions) -> Source:
     """Open ``label index:value ...`` lines. Index ``i`` is ``column{i}``, and zero if absent."""
     entries: Iterator[tuple[pl.DataFrame, pl.DataFrame]] = _libsvm_entries(text)
-    features = options.schema.names if options.schema else ()
-    wanted = [int(name[6:]) for name in features if re.fullmatch(r"column\d+", name)]
-    if not wanted:
+    schema, names, wanted, width = options.schema, None, [], 0
+    if schema and schema.width:
+        names, width = list(schema.inputs), schema.width
+    elif schema:
+        wanted = [int(name[6:]) for name in schema.names if re.fullmatch(r"column\d+", name)]
+    if not (wanted or names):
         # Only the whole file tells its width.
         whole = list(entries)
-        used = np.concatenate([[1], *(cells["index"].unique() for _, cells in whole)])
-        refuse_past(int(used.max()), MAX_COLUMNS, "columns", "renumber or drop features")
-        wanted, entries = list(range(used.min(), used.max() + 1)), iter(whole)
+        used = np.concatenate([np.empty(0, np.int64), *(cells["index"] for _, cells in whole)])
+        first, width, entries = int(used.min(initial=1)), int(used.max(initial=1)), iter(whole)
         n_rows = sum(len(rows) for rows, _ in whole)
-        require_memory(16 * n_rows * len(wanted), "making this sparse file dense", "use fewer rows")
+        if not (names := packed_names(used, n_rows, width)):
+            refuse_past(width, MAX_COLUMNS, "columns", "renumber or drop features")
+            require_memory(16 * n_rows * width, "making this sparse file dense", "use fewer rows")
+            wanted = list(range(first, width + 1))
+    if names:
+        return Source(
+            (*names, "label"),
+            _packed_batches(entries, names),
+            where="line {}".format,
+            target="label",
+            width=width,
+        )
     names = [f"column{index}" for index in wanted]
 
     def batches() -> Iterator[Batch]:
@@ -45,6 +59,17 @@ def read_libsvm(text: TextIO, options: ReadOptions) -> Source:
             )
 
     return Source((*names, "label"), batches(), where="line {}".format, target="label")
+
+
+def _packed_batches(
+    entries: Iterator[tuple[pl.DataFrame, pl.DataFrame]], names: list[str]
+) -> Iterator[Batch]:
+    for rows, cells in entries:
+        lines, cells = rows["line"].to_numpy(), cells.sort("line", "index")
+        starts = np.append(np.searchsorted(cells["line"], lines), len(cells))
+        *dense, texts = packed(starts, cells["index"].to_numpy(), cells["value"].to_numpy(), names)
+        columns = [*dense, pl.Series(texts.tolist(), dtype=pl.String), rows["label"]]
+        yield Batch(pl.DataFrame(dict(zip((*names, "label"), columns, strict=True))), lines)
 
 
 def _libsvm_entries(text: TextIO) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
@@ -70,4 +95,4 @@ def _libsvm_entries(text: TextIO) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]
         if len(bad):
             line, entry = bad.row(0)[:2]
             raise InputError(f"line {line}: {entry[:60]!r} is not a new index:value pair")
-        yield rows, cells
+        yield rows.drop("words"), cells.drop("words")

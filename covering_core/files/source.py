@@ -83,6 +83,8 @@ class Source:
     """Columns that are an error to use, and why."""
     reread: Callable[[], Iterator[Batch]] | None = None
     """Gives the batches again, unless they came through a pipe."""
+    width: int = 0
+    """The columns of a sparse file, if these are packed from those."""
 
     def at_least_one_batch(self) -> Iterator[Batch]:
         """The batches, or an empty one if there are none."""
@@ -118,6 +120,7 @@ class Source:
             column=lambda at: polars_cells(self.series(batch, names[at])),
             n_rows=len(batch.places),
             named=self.named,
+            width=self.width,
             place=lambda row: self.where(int(batch.places[row])),
         )
 
@@ -128,12 +131,12 @@ class Source:
             return self.names[int(at)]
         if given.strip().lower() == "last":
             return self.names[-1]
-        if given.isdecimal() and 1 <= int(given) <= len(self.names):
+        if given.isdecimal() and not self.width and 1 <= int(given) <= len(self.names):
             return self.names[int(given) - 1]
         known = listing(map(repr, self.names)) if self.named else "no header"
+        position = "" if self.width else f", a position from 1 to {len(self.names)},"
         raise InputError(
-            f"there is no column {given!r}; the data has {known}. "
-            f"Give a name, a position from 1 to {len(self.names)}, or 'last'"
+            f"there is no column {given!r}; the data has {known}. Give a name{position} or 'last'"
         )
 
 

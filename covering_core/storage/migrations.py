@@ -52,7 +52,7 @@ def _from_format_2(content: Content) -> Content:
             "zoned": None,
         }
     choices = dict.fromkeys(("categorical", "decimal", "date_order")) | {"keep_identifiers": False}
-    encoder["schema"]["choices"] = choices
+    encoder["schema"] |= {"choices": choices, "width": 0}
     encoder |= {"single": np.zeros(len(encoder["fill"]), bool), "anomalous_blank": True}
     origin["prior"] = origin["class_rows"] / origin["class_rows"].sum()
     content["expectations"]["is_guessing"] = False

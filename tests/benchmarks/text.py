@@ -206,18 +206,25 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 
 def sizes(folder):
     """Each fit has a process of its own, for its peak memory. That counts the data too."""
+    ours(threads=1).fit(*sparse_problem(2000))  # to compile
     dense, rows = linear_problem(100, 1_000_000)[:2], []
     for name, model, data in (
         ("1,000,000 short texts", ours(threads=1), short_texts(folder)),
         ("100,000 by 50,000 sparse cells, 50 to a row", ours(threads=1), sparse_problem()),
         ("1,000,000 rows of 50 columns and 100 classes", ours(threads=1), dense),
-        ("the same, by LightGBM", new_peer("LightGBM", None), dense),
+        ("the same, by LightGBM", new_peer("LightGBM", None).set_params(n_estimators=10), dense),
     ):
         with tempfile.NamedTemporaryFile() as file:
             pickle.dump((model, *data), file)
             file.flush()
             found = subprocess.check_output([sys.executable, "-c", FIT_ALONE, file.name]).split()
-        rows.append([name, duration(float(found[0])), f"{int(found[1]) / 1e6:.2f}"])
+        rows.append(
+            [
+                name,
+                duration(float(found[0]) * 100 / getattr(model, "n_estimators", 100)),
+                f"{int(found[1]) / 1e6:.2f}",
+            ]
+        )
         print(rows[-1], flush=True)
     publish("text.md", "sizes", ["", "`fit`", "peak memory, GB"], rows)
 

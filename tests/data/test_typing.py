@@ -231,8 +231,14 @@ def test_the_library_leaves_out_what_the_cli_does_and_says_why():
     )
     with pytest.warns(DataWarning) as caught:
         clf = CoveringClassifier("hsc").fit(frame, x > 0)
-    reasons = ["its name", "(0, 1, 2, ...)", "hardly repeats (such as 'C", "free text", "only 'NA'"]
-    for warning, name, reason in zip(caught, frame.columns[:5], reasons, strict=True):
+    reasons = [
+        "its name",
+        "(0, 1, 2, ...)",
+        "hardly repeats (such as 'C",
+        "only 'NA'",
+        "say nothing",
+    ]
+    for warning, name, reason in zip(caught, frame.columns[[0, 1, 2, 4, 3]], reasons, strict=True):
         assert f"Left out column {name!r}" in str(warning.message)
         assert reason in str(warning.message)
     assert clf.feature_names_in_.tolist() == list(frame)
@@ -240,7 +246,7 @@ def test_the_library_leaves_out_what_the_cli_does_and_says_why():
     for rows in frame, frame[["x"]], frame.to_numpy():
         assert clf.score(rows, x > 0) == 1
     kept = CoveringClassifier("hsc", keep_identifiers=True).fit(frame.drop(columns="void"), x > 0)
-    assert len(kept.model_.encoder.names) == 5
+    assert len(kept.model_.encoder.names) == 4
 
 
 def test_an_unnamed_index_is_left_out_of_a_file(covering):

@@ -59,6 +59,6 @@ def _complete_novelty(novelty: Fields | None) -> None:
         _complete_index(balls and balls["centres"])
     for scale in scales.values():
         scale["tail_weight"] = 4.0
-    novelty["columns"], reference["texts"] = None, np.empty(0, np.int32)
+    novelty["columns"], reference["texts"] = None, []
     scales |= {"text": None, "doubt_share": 0.55, "most_doubt": 0.25}
     scales |= {"rarity_handicap": 2.0, "discord_handicap": 1.3}

@@ -24,18 +24,16 @@ def mixture_of(clf):
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "n_classes", "has_booster", "has_forest"),
+    ("n_rows", "has_booster", "has_forest"),
     [
-        (tuning.MIN_BOOSTED_ROWS - 1, 2, False, True),
-        (300, tuning.MAX_BOOSTED_CLASSES + 1, False, True),
-        (300, 2, True, True),
-        (tuning.SMALL_TABLE_ROWS - 1, 2, True, False),  # the forest is tried, and saves too little
-        (tuning.MAX_MIXED_ROWS, 2, True, False),
+        (tuning.MIN_BOOSTED_ROWS - 1, False, True),
+        (300, True, True),
+        (tuning.SMALL_TABLE_ROWS - 1, True, False),  # the forest is tried, and saves too little
+        (tuning.MAX_MIXED_ROWS, True, False),
     ],
 )
-def test_only_a_part_with_a_weight_is_kept(n_rows, n_classes, has_booster, has_forest):
+def test_only_a_part_with_a_weight_is_kept(n_rows, has_booster, has_forest):
     X, y = additive(n_rows)
-    y = y if n_classes == 2 else np.arange(n_rows) % n_classes
     mixture = mixture_of(CoveringClassifier("spheres", random_state=0).fit(X, y))
     assert (mixture.boosted is not None) == (mixture.forest_weight < 1) == has_booster
     assert (mixture.forest is not None) == (mixture.forest_weight > 0) == has_forest

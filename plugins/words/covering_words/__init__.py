@@ -1,7 +1,7 @@
-"""The encoder ``words``."""
+"""The encoders ``words`` and ``sparse``."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 
@@ -16,11 +16,12 @@ class Words(Encoder):
     interface_version = 1
     reads = "text"
     supervised = True
+    of_pairs: ClassVar[bool] = False
 
     def fit(self, column: TrainingColumn) -> Encoding:
         from covering_words.training import fit_scorer
 
-        return fit_scorer(column)
+        return fit_scorer(column, of_pairs=self.of_pairs)
 
     def state_class(self) -> type[Encoding]:
         from covering_words.scorer import TextScorer
@@ -35,6 +36,14 @@ class Words(Encoder):
         return cross_fitted(column, encoding, folds())
 
 
+@attrs.frozen
+class Sparse(Words):
+    """Score each class by a text of name:value pairs, or of tags."""
+
+    name = "sparse"
+    of_pairs: ClassVar[bool] = True
+
+
 @hookimpl
 def covering_encoders() -> list[type[Encoder]]:
-    return [Words]
+    return [Words, Sparse]

@@ -20,9 +20,14 @@ from covering_core import (
     require,
     within,
 )
-from covering_words.terms import Numbered, Units, most_grams, place_of, write_grams
+from covering_words.pairs import units_of_pairs
+from covering_words.terms import Numbered, TextUnits, amount_of, most_grams, place_of, write_grams
 
 _LEAST_EVIDENCE = 2.5
+
+
+def units_of(cells: Sequence[str], *, of_pairs: bool) -> TextUnits:
+    return units_of_pairs(cells) if of_pairs else TextUnits.of(cells)
 
 
 class _Lookup(NamedTuple):
@@ -39,6 +44,8 @@ class TextScorer(Encoding):
     A known word's entry has its grams added in; a word that is not known counts by its grams.
     """
 
+    of_pairs: bool
+    """Whether the texts are ``name:value`` pairs, and not prose."""
     hashes: Array  # (terms,)
     weights: Array
     """(terms, scores) In steps of a byte. Two classes have one score, the second's log odds."""
@@ -67,7 +74,7 @@ class TextScorer(Encoding):
         return _Lookup(Numbered.of(self.hashes).slots, self.hashes, self.weights, self.sizes)
 
     def encode(self, cells: Array) -> Floats:
-        units, n_scores = Units.of(cells.tolist()), len(self.bias)
+        units, n_scores = units_of(cells.tolist(), of_pairs=self.of_pairs), len(self.bias)
         grams = np.empty(most_grams(int(units.lengths.max(initial=0))), np.uint64)
         scores, unknown = np.zeros((len(cells), n_scores), np.float32), np.empty((len(cells), 2))
         _score(units, self._lookup, grams, scores, unknown)
@@ -80,7 +87,9 @@ class TextScorer(Encoding):
         return outputs
 
     def words(self, cells: Sequence[str]) -> list[list[str]]:
-        units = Units.of(cells, with_repeats=True)
+        if self.of_pairs:
+            return [cell.split() for cell in cells]
+        units = TextUnits.of(cells, with_repeats=True)
         text = units.letters.tobytes().decode("utf-32-le", "surrogatepass")
         spans = zip(units.starts.tolist(), units.lengths.tolist(), strict=True)
         found = [text[start : start + length] for start, length in spans]
@@ -88,8 +97,8 @@ class TextScorer(Encoding):
         return [list(filter(None, found[first:end])) for first, end in rows]
 
     def holders_of(self, words: Sequence[str]) -> tuple[Array, int]:
-        units = Units.of(words)
-        hashes = units.hashes[units.row_starts[:-1]].tolist()
+        units = units_of(words, of_pairs=self.of_pairs)
+        hashes = np.append(units.hashes, np.uint64(0))[units.row_starts[:-1]].tolist()
         return np.array([self._holders.get(each, 0) for each in hashes], np.int64), self.n_cases
 
     @cached_property
@@ -107,21 +116,21 @@ class TextScorer(Encoding):
             (self.strangeness, np.float64, (4,)),
         ):
             require(values.dtype == dtype and values.shape == shape, "an entry a term or a class")
-        require(within(self.sizes, 0, 1e9) and self.n_cases > 0, "finite weights")
+        require(within(self.sizes, 0, 1e30) and self.n_cases > 0, "finite weights")
 
 
 @kernel(inline=True)
-def _add_term(lookup: _Lookup, term: int, scores: Array) -> np.float32:
-    step, weights = lookup.sizes[term, 0], lookup.weights[term]
+def _add_term(lookup: _Lookup, term: int, amount: np.float32, scores: Array) -> float:
+    step, weights = lookup.sizes[term, 0] * amount, lookup.weights[term]
     for at in range(len(scores)):
         scores[at] += np.float32(weights[at]) * step
-    return lookup.sizes[term, 1]  # type: ignore[no-any-return]
+    return float(lookup.sizes[term, 1]) * float(amount) ** 2
 
 
 @kernel()
-def _score(units: Units, lookup: _Lookup, grams: Array, scores: Array, unknown: Floats) -> None:
+def _score(units: TextUnits, lookup: _Lookup, grams: Array, scores: Array, unknown: Floats) -> None:
     for row in range(len(scores)):
-        own, squares = scores[row], np.float32(1e-12)
+        own, squares = scores[row], 1e-12
         n_words = new_words = new_pairs = 0
         first, end = units.row_starts[row], units.row_starts[row + 1]
         for unit in range(first, end):
@@ -129,15 +138,15 @@ def _score(units: Units, lookup: _Lookup, grams: Array, scores: Array, unknown: 
             start, length = units.starts[unit], units.lengths[unit]
             n_words += length > 0
             if term >= 0:
-                squares += _add_term(lookup, term, own)
+                squares += _add_term(lookup, term, amount_of(units.amounts, unit), own)
                 continue
             new_words += length > 0
             new_pairs += length == 0
             for at in range(write_grams(units.letters[start : start + length], grams)):
                 term = lookup.slots[place_of(lookup.slots, lookup.hashes, grams[at])]
                 if term >= 0:
-                    squares += _add_term(lookup, term, own)
-        factor = np.float32(1) / np.sqrt(squares)
+                    squares += _add_term(lookup, term, np.float32(1), own)
+        factor = np.float32(1 / np.sqrt(squares))
         for at in range(len(own)):
             own[at] *= factor
         unknown[row, 0] = new_words / max(n_words, 1)

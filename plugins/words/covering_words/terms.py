@@ -21,7 +21,7 @@ _REMEMBERED = 1024
 """The places for a text's recent units, by which a repeated one counts once."""
 
 
-class Units(NamedTuple):
+class TextUnits(NamedTuple):
     """The units of some texts, end to end."""
 
     letters: Array
@@ -32,6 +32,8 @@ class Units(NamedTuple):
     """Where each word starts among the letters."""
     lengths: Ints
     """Zero for a unit that is no word."""
+    amounts: Array
+    """How much there is of each; empty if that is always 1."""
 
     @classmethod
     def of(cls, cells: Sequence[str], *, with_repeats: bool = False) -> Self:
@@ -42,7 +44,8 @@ class Units(NamedTuple):
         letters = np.frombuffer(f"{text}\0".encode("utf-32-le", "surrogatepass"), np.uint32)
         most = 2 * len(letters)  # untouched pages cost nothing
         rows, hashes = np.zeros(len(cells) + 1, np.int64), np.empty(most, u64)
-        units = cls(letters, rows, hashes, np.empty(most, np.int64), np.empty(most, np.int32))
+        spans = np.empty(most, np.int64), np.empty(most, np.int32)
+        units = cls(letters, rows, hashes, *spans, np.empty(0, np.float32))
         count = (
             _find_units(units, np.zeros((_REMEMBERED, 2), u64), with_repeats) if len(cells) else 0
         )
@@ -50,7 +53,7 @@ class Units(NamedTuple):
 
 
 @kernel(inline=True)
-def _mixed(state: np.uint64, value: np.uint64) -> np.uint64:
+def mixed(state: np.uint64, value: np.uint64) -> np.uint64:
     state = (state ^ value) * _MULTIPLIER
     return state ^ (state >> u64(32))
 
@@ -69,7 +72,7 @@ def _kind_of(code: int) -> int:
 
 @kernel(inline=True)
 def _add(
-    units: Units, recent: Array, row: int, count: int, found: np.uint64, span: tuple[int, int]
+    units: TextUnits, recent: Array, row: int, count: int, found: np.uint64, span: tuple[int, int]
 ) -> int:
     """Write a unit, unless ``row`` is one that had it already."""
     place = found % u64(_REMEMBERED)
@@ -80,26 +83,31 @@ def _add(
 
 
 @kernel()
-def _find_units(units: Units, recent: Array, with_repeats: bool) -> int:
+def _find_units(units: TextUnits, recent: Array, with_repeats: bool) -> int:
     letters, at, count = units.letters, 0, 0
     for row in range(len(units.row_starts) - 1):
         own, last, whole = -1 if with_repeats else row, _PAIR, _WHOLE
         while letters[at]:
             start, kind = at, _kind_of(letters[at])
-            word, at = _mixed(_WORD, u64(letters[at])), at + 1
+            word, at = mixed(_WORD, u64(letters[at])), at + 1
             if kind == _BLANK:
                 continue
             while kind == _LETTER and _kind_of(letters[at]) == _LETTER:
-                word, at = _mixed(word, u64(letters[at])), at + 1
+                word, at = mixed(word, u64(letters[at])), at + 1
             count = _add(units, recent, own, count, word, (start, at - start))
-            count = _add(units, recent, own, count, _mixed(_mixed(_PAIR, last), word), (at, 0))
-            last, whole = word, _mixed(whole, word)
+            count = _add(units, recent, own, count, mixed(mixed(_PAIR, last), word), (at, 0))
+            last, whole = word, mixed(whole, word)
         at += 1
         if whole != _WHOLE:
-            count = _add(units, recent, own, count, _mixed(_mixed(_PAIR, last), _PAIR), (at, 0))
+            count = _add(units, recent, own, count, mixed(mixed(_PAIR, last), _PAIR), (at, 0))
             count = _add(units, recent, own, count, whole, (at, 0))
         units.row_starts[row + 1] = count
     return count
+
+
+@kernel(inline=True)
+def amount_of(amounts: Array, unit: int) -> np.float32:
+    return amounts[unit] if len(amounts) else np.float32(1)
 
 
 def most_grams(letters: int) -> int:
@@ -113,7 +121,7 @@ def write_grams(word: Array, out: Array) -> int:
     for first in range(len(word) + 1 if len(word) else 0):
         gram = _GRAM
         for at in range(first, min(first + _LONGEST_GRAM, len(word) + 2)):
-            gram = _mixed(gram, u64(word[at - 1] if 0 < at <= len(word) else 0x20))
+            gram = mixed(gram, u64(word[at - 1] if 0 < at <= len(word) else 0x20))
             if at - first + 1 >= _SHORTEST_GRAM:
                 out[count], count = gram, count + 1
     return count

@@ -7,7 +7,8 @@ import numpy as np
 
 from covering_core import Array, Design, Floats, Ints, TrainingColumn, kernel
 from covering_words.corpus import Corpus, Matrix, unit_sums
-from covering_words.scorer import TextScorer
+from covering_words.scorer import TextScorer, units_of
+from covering_words.terms import amount_of
 
 f32 = np.float32
 _LEARNING_RATE, _BIAS_RATE = 3.0, 0.09
@@ -30,9 +31,9 @@ class _Model(NamedTuple):
     """The bias before any step."""
 
 
-def fit_scorer(column: TrainingColumn) -> TextScorer:
+def fit_scorer(column: TrainingColumn, *, of_pairs: bool) -> TextScorer:
     """The model of all the rows."""
-    corpus, design, n_classes = _read(column)
+    corpus, design, n_classes = _read(column, of_pairs)
     matrix, rows = corpus.matrix, np.arange(len(design))
     model, evidence = _descend(matrix, design, rows, n_classes)
     weights, squares = model.weights, matrix.values**2
@@ -43,6 +44,7 @@ def fit_scorer(column: TrainingColumn) -> TextScorer:
     # Between two classes, a low score only says that a text is a hard one.
     factors = np.array([_NEW_WORDS, _NEW_PAIRS, min(2 / n_classes - 1, 0), 0])
     scorer = TextScorer(
+        of_pairs=of_pairs,
         hashes=corpus.hashes,
         weights=np.rint(weights / steps[:, None]).astype(np.int8),
         sizes=np.stack([steps, squares], axis=1),
@@ -58,7 +60,7 @@ def fit_scorer(column: TrainingColumn) -> TextScorer:
 
 def cross_fitted(column: TrainingColumn, scorer: TextScorer, folds: Array) -> Floats:
     """Each row's outputs, by a model of the other folds."""
-    corpus, design, n_classes = _read(column)
+    corpus, design, n_classes = _read(column, scorer.of_pairs)
     n_folds = _FOLDS * (1 + (len(design) < _FEW_ROWS_A_CLASS * n_classes))
     scores, folds = np.zeros((len(design), len(scorer.bias)), f32), folds % n_folds
     biases = np.zeros((n_folds, len(scorer.bias)))
@@ -71,11 +73,15 @@ def cross_fitted(column: TrainingColumn, scorer: TextScorer, folds: Array) -> Fl
     return outputs
 
 
-def _read(column: TrainingColumn) -> tuple[Corpus, Design, int]:
+def _read(column: TrainingColumn, of_pairs: bool) -> tuple[Corpus, Design, int]:
     design, n_classes = column.design, len(column.names.classes)
     assert design is not None
     n_scores = n_classes if n_classes > 2 else 1
-    return Corpus.of(column.cells.tolist(), design.row_cases, n_scores), design, n_classes
+    return (
+        Corpus.of(units_of(column.cells.tolist(), of_pairs=of_pairs), design.row_cases, n_scores),
+        design,
+        n_classes,
+    )
 
 
 def _descend(matrix: Matrix, design: Design, rows: Array, n_classes: int) -> tuple[_Model, float]:
@@ -104,14 +110,15 @@ def _forward(matrix: Matrix, row: int, weights: Array, scores: Array) -> None:
     total = f32(0)
     for at in range(len(scores)):
         scores[at] = 0
-    for unit in matrix.units[matrix.row_starts[row] : matrix.row_starts[row + 1]]:
+    for entry in range(matrix.row_starts[row], matrix.row_starts[row + 1]):
+        unit, amount = matrix.units[entry], amount_of(matrix.amounts, entry)
         for term in matrix.terms[matrix.unit_starts[unit] : matrix.unit_starts[unit + 1]]:
             own = weights[np.uint32(term)]
             if len(scores) == 1:  # in a register
-                total += own[0]
+                total += amount * own[0]
                 continue
             for at in range(len(scores)):
-                scores[at] += own[at]
+                scores[at] += amount * own[at]
     for at in range(len(scores)):
         scores[at] = (scores[at] + total) * matrix.factors[row]
 
@@ -167,9 +174,11 @@ def _epoch(
         for at in range(len(scores)):
             model.bias[at] += f32(_BIAS_RATE) * rates[row] * scores[at]
             scores[at] *= rates[row] * matrix.factors[row] * f32(1 + implied)
-        for unit in matrix.units[matrix.row_starts[row] : matrix.row_starts[row + 1]]:
+        for entry in range(matrix.row_starts[row], matrix.row_starts[row + 1]):
+            unit, amount = matrix.units[entry], amount_of(matrix.amounts, entry)
             for term in matrix.terms[matrix.unit_starts[unit] : matrix.unit_starts[unit + 1]]:
-                own, step = model.weights[np.uint32(term)], matrix.values[np.uint32(term)] ** 2
+                own = model.weights[np.uint32(term)]
+                step = amount * matrix.values[np.uint32(term)] ** 2
                 if len(scores) == 1:
                     own[0] += step * scores[0]
                     continue

@@ -70,8 +70,8 @@ def fit_mixture(
 
 def _fit_parts(data: TrainingData, context: Context, n_votes: int) -> _Weighed:
     """The forest is grown only where it can earn a weight: where boosting cannot serve, on a small
-    table, and on a narrow table that boosting ran out of trees on. A linear model is tried where
-    there are more classes than a tree's splits can attend to."""
+    table, and where boosting ran out of trees on a narrow table or on many classes. A linear model
+    is tried where there are more classes than a tree's splits can attend to."""
     (n_rows, n_columns), units = data.X.shape, Units.of(data.X)
     can_boost = n_rows >= tuning.MIN_BOOSTED_ROWS and data.n_classes > 1
     boosting = functools.partial(boost, data, units, _during(context, 0, 0.8), n_votes)
@@ -91,11 +91,17 @@ def _fit_parts(data: TrainingData, context: Context, n_votes: int) -> _Weighed:
         if share or _log_loss(started.votes(rows), data) < _log_loss(boosted.votes, data):
             kept = _beside(started, boosted, share, data, n_votes)
     is_intricate = not boosted.converged and n_columns <= tuning.MAX_MIXED_COLUMNS
-    if n_rows >= (tuning.MAX_MIXED_ROWS if is_intricate else tuning.SMALL_TABLE_ROWS):
+    most_rows = tuning.MAX_MIXED_ROWS if is_intricate else tuning.SMALL_TABLE_ROWS
+    if n_rows >= most_rows and not (share and kept.boosted and not boosted.converged):
         return kept
-    return _weigh(
-        kept, bag(data, units, _during(context, 0.8, 1), max_rows=n_rows, n_votes=n_votes), data
-    )
+    bagged = bag(data, units, _during(context, 0.8, 1), max_rows=n_rows, n_votes=n_votes)
+    if (
+        share and bagged.votes.rows.size
+    ):  # if it is better alone, large leaves are not worth keeping
+        _, calibrated = fit_calibration(bagged.votes, data.design)
+        if _log_loss(calibrated, data) < _log_loss(kept.votes, data):
+            return _forest_alone(bagged)
+    return _weigh(kept, bagged, data)
 
 
 def _beside(

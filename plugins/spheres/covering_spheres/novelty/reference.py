@@ -53,13 +53,13 @@ class Relevance(NamedTuple):
 
     in_distances: Array
     tails: Array
-    texts: Ints
+    texts: tuple[int, ...]
 
     @classmethod
     def of(cls, data: TrainingData) -> Self:
         """Time passes, so only an early date is strange; and of a frequency, only a low one."""
         is_text, roles = (data.roles == Role.STRANGENESS) & ~data.may_drift, data.roles
-        steady, texts = ~data.may_drift & ~is_text, np.flatnonzero(is_text).astype(np.int32)
+        steady, texts = ~data.may_drift & ~is_text, tuple(np.flatnonzero(is_text).tolist())
         low = steady & (roles != Role.CLASS_RATE)
         high = low & (roles != Role.TIME) & (roles != Role.FREQUENCY)
         return cls(steady & (roles != Role.TIME), np.stack([low, high], axis=1), texts)
@@ -76,8 +76,8 @@ class Reference:
     """(columns, whitened columns) It has none of the latter if the table is too wide."""
     whitened_balls: Prototypes | None
     distance_limit: float
-    texts: Ints
-    """(texts,) The columns in which an encoder says how strange a cell is."""
+    texts: tuple[int, ...]
+    """The columns in which an encoder says how strange a cell is."""
 
     @classmethod
     def of(
@@ -116,7 +116,7 @@ class Reference:
         discord = distance
         if self.whitened_balls is not None:
             discord = self.whitened_balls.distances(_product(ranks, self.whitener), own_balls[1])[0]
-        text = Z[:, self.texts].max(axis=1).astype(float) if self.texts.size else np.zeros(len(Z))
+        text = Z[:, self.texts].max(axis=1).astype(float) if self.texts else np.zeros(len(Z))
         return Measures(distance, rarity, discord, text, labels)
 
     def nearest_centre(self, z: Array) -> Array:
@@ -135,7 +135,7 @@ class Reference:
             self.in_distances.shape == (n_columns,) and within(self.in_distances, 0, 2), "columns"
         )
         require(self.whitener.dtype == self.in_distances.dtype == f32, "float32 weights")
-        require(self.texts.ndim == 1 and within(self.texts, 0, n_columns), "known texts")
+        require(all(0 <= at < n_columns for at in self.texts), "known texts")
         require(1e-3 < self.distance_limit < 1e6, "a limit to distances")
         if self.whitened_balls is not None:
             require(self.whitener.shape == (n_columns, n_columns), "a square whitener")

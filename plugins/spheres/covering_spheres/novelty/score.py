@@ -139,8 +139,8 @@ class Novelty:
         if rarity[0] - self.scales.rarity_handicap < self.thresholds.min() or (familiar == z).all():
             familiar = reference.nearest_centre(familiar)
         if scale := self.scales.text:
-            surprises = scale.surprise(z[reference.texts].astype(float))
-            strange = reference.texts[surprises >= self.thresholds.min()]
+            texts = np.array(reference.texts, np.intp)
+            strange = texts[scale.surprise(z[texts].astype(float)) >= self.thresholds.min()]
             familiar = (
                 np.where(np.isin(np.arange(len(z)), strange), 0, z) if strange.size else familiar
             )
