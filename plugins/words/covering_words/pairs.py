@@ -19,8 +19,8 @@ def units_of_pairs(cells: Sequence[str]) -> TextUnits:
     hashes, amounts = np.empty(most, np.uint64), np.empty(most, np.float32)
     _find_pairs(letters, rows, hashes, amounts)
     size, no_letters = rows[-1], np.frombuffer(b"", np.uint32)
-    spans = np.zeros(size, np.int64), np.zeros(size, np.int32)
-    return TextUnits(no_letters, rows, hashes[:size], *spans, amounts[:size])
+    zeros = np.zeros(size, np.int32)
+    return TextUnits(no_letters, rows, hashes[:size], zeros, zeros, amounts[:size])
 
 
 @kernel(inline=True)

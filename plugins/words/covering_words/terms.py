@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from covering_core import Array, Ints, kernel
+from covering_core import Array, InputError, Ints, kernel
 
 u64 = np.uint64
 _BLANK, _LETTER, _ALONE = range(3)
@@ -28,7 +28,7 @@ class TextUnits(NamedTuple):
     """The texts in lower case, as code points."""
     row_starts: Array
     hashes: Array
-    starts: Array
+    starts: Ints
     """Where each word starts among the letters."""
     lengths: Ints
     """Zero for a unit that is no word."""
@@ -37,19 +37,30 @@ class TextUnits(NamedTuple):
 
     @classmethod
     def of(cls, cells: Sequence[str], *, with_repeats: bool = False) -> Self:
-        text = "\0".join(cells)
-        if text.count("\0") >= len(cells):
-            text = "\0".join(cell.replace("\0", " ") for cell in cells)
-        text = text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
-        letters = np.frombuffer(f"{text}\0".encode("utf-32-le", "surrogatepass"), np.uint32)
+        letters = _letters(cells)
+        if len(letters) >= 2**31:
+            raise InputError(
+                "a column has over 2,147,483,647 letters; fit on a sample, or with Dask"
+            )
         most = 2 * len(letters)  # untouched pages cost nothing
         rows, hashes = np.zeros(len(cells) + 1, np.int64), np.empty(most, u64)
-        spans = np.empty(most, np.int64), np.empty(most, np.int32)
-        units = cls(letters, rows, hashes, *spans, np.empty(0, np.float32))
+        starts, lengths = np.empty((2, most), np.int32)
+        units = cls(letters, rows, hashes, starts, lengths, np.empty(0, np.float32))
         count = (
             _find_units(units, np.zeros((_REMEMBERED, 2), u64), with_repeats) if len(cells) else 0
         )
         return cls(letters, rows, *(each[:count] for each in units[2:]))
+
+
+def _letters(cells: Sequence[str]) -> Array:
+    """Each text in a normal form, followed by a zero."""
+    text = "\0".join(
+        cell.lower() if cell.isascii() else unicodedata.normalize("NFKC", cell).casefold()
+        for cell in (*cells, "")
+    )
+    if text.count("\0") > len(cells):
+        return _letters([cell.replace("\0", " ") for cell in cells])
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
 @kernel(inline=True)
