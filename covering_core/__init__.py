@@ -29,6 +29,10 @@ from covering_core.interfaces.encoder import (
 )
 from covering_core.interfaces.part import INTERFACE_VERSION, State, whole
 from covering_core.interfaces.rejection import (
+    Budget,
+    Costs,
+    HasBudget,
+    HasCosts,
     LearnsOutOfFold,
     Outlook,
     Polled,
@@ -72,6 +76,7 @@ if TYPE_CHECKING:
     from covering_core.evaluation.drift import ColumnDrift, Drift
     from covering_core.explaining.explanation import Explanation
     from covering_core.explaining.rules import Rule, RuleSet
+    from covering_core.model.class_weights import by_class
     from covering_core.model.description import FeatureDescription, ModelDescription
     from covering_core.reporting.report import Report
     from covering_core.support.compiling import kernel
@@ -89,6 +94,7 @@ _DEFERRED = {
     "Report": "reporting.report",
     "Rule": "explaining.rules",
     "RuleSet": "explaining.rules",
+    "by_class": "model.class_weights",
     "first_copies": "support.duplicates",
     "kernel": "support.compiling",
     "load": "estimator",
@@ -102,9 +108,11 @@ __all__ = [
     "Bools",
     "Bounds",
     "Box",
+    "Budget",
     "ClassCounts",
     "ColumnDrift",
     "Context",
+    "Costs",
     "Cover",
     "CoverTree",
     "CoveringClassifier",
@@ -118,9 +126,11 @@ __all__ = [
     "Explanation",
     "FeatureDescription",
     "Floats",
+    "HasBudget",
     "HasClosest",
     "HasConflicts",
     "HasConsistentSubset",
+    "HasCosts",
     "HasImportances",
     "HasOutline",
     "HasRegions",
@@ -158,6 +168,7 @@ __all__ = [
     "Voter",
     "VotesOutOfFold",
     "Wording",
+    "by_class",
     "depths_of",
     "even_sample",
     "first_copies",

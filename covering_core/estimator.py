@@ -46,7 +46,7 @@ from covering_core.interfaces.splitter import Splitter
 from covering_core.model.description import ModelDescription, describe_model
 from covering_core.model.fitted import STATUSES, Model
 from covering_core.model.fitting import fit_model
-from covering_core.model.notices import fit_warnings
+from covering_core.model.notices import fit_warnings, policy_notes
 from covering_core.parts.options import build_part, options_of
 from covering_core.parts.recipe import (
     DEFAULT_COVER,
@@ -102,6 +102,9 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ``"balanced"`` or a weight by label. It changes the label chosen, not the probabilities.
     encoders
         For some columns, by name or by position from 0, an encoder written as the parts above are.
+    monotone
+        For two classes: 1 for a column of which more never makes ``classes_[1]`` less likely, and
+        -1 for one of which more never makes it likelier.
     may_drift
         Columns that never make a row strange, such as a counter.
     categorical
@@ -127,6 +130,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         scaling: str = DEFAULT_SCALING,
         class_weight: ClassWeight = None,
         encoders: Mapping[str | int, str | Encoder] | None = None,
+        monotone: Mapping[str | int, int] | None = None,
         may_drift: Sequence[str | int] | None = None,
         categorical: Sequence[str | int] | None = None,
         keep_identifiers: bool = False,
@@ -142,6 +146,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.scaling = scaling
         self.class_weight = class_weight
         self.encoders = encoders
+        self.monotone = monotone
         self.may_drift = may_drift
         self.categorical = categorical
         self.keep_identifiers = keep_identifiers
@@ -199,27 +204,32 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             typing = clone(self)._typed, self._conventions()  # workers need no earlier model
             model = fit_collection(X, y, facts, recipe, int(seed), *typing)
         else:
-            by_column = self.categorical, self.may_drift, self.encoders or None
+            by_column = self.categorical, self.may_drift, self.encoders or None, self.monotone
             given = training_table(X, may_pack=all(each is None for each in by_column))
             raw, target = labelled_table(given, target_of(y), facts, self._conventions())
             model = fit_model(self._typed(raw, given.n_rows), target, recipe, int(seed), threads)
         for message in fit_warnings(model):
             warnings.warn(message, DataWarning, stacklevel=2)
-        if outlook := model.outlook:
-            notice(outlook.note)
-            if not outlook.answered:
-                warnings.warn(outlook.note, DataWarning, stacklevel=2)
+        for note in policy_notes(model):
+            notice(note)
+        if (outlook := model.outlook) and not outlook.answered:
+            warnings.warn(outlook.note, DataWarning, stacklevel=2)
         return self._adopt(model)
 
     def _typed(self, raw: RawTable, n_source_rows: int = 0) -> Table:
         """The training table, with a warning of each column that it lacks."""
         if not isinstance(given := self.encoders or {}, Mapping):
             raise OptionError(f"encoders is a dict from a column to an encoder, not {given!r}")
+        signs = self.monotone or {}
+        if not isinstance(signs, Mapping) or any(s not in (-1, 0, 1) for s in signs.values()):
+            raise OptionError(f"monotone is a dict from a column to 1 or -1, not {signs!r}")
+        directed = zip(chosen_columns(raw.names, signs, "monotone"), signs.values(), strict=True)
         parts = (resolve(Encoder, each) for each in given.values())
         hints = Hints(
-            encoders=dict(zip(chosen_columns(raw, given, "encoders"), parts, strict=True)),
-            categorical=chosen_columns(raw, self.categorical, "categorical"),
-            may_drift=chosen_columns(raw, self.may_drift, "may_drift"),
+            encoders=dict(zip(chosen_columns(raw.names, given, "encoders"), parts, strict=True)),
+            categorical=chosen_columns(raw.names, self.categorical, "categorical"),
+            monotone={name: int(sign) for name, sign in directed},
+            may_drift=chosen_columns(raw.names, self.may_drift, "may_drift"),
             keep_identifiers=self.keep_identifiers,
             conventions=self._conventions(),
             n_source_rows=n_source_rows,
@@ -243,7 +253,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._answer(self._predict, X)[0]
 
     def predict_proba(self, X: Any) -> Floats:
-        """Probabilities in the order of ``classes_``; the training prior for a rejected row."""
+        """Probabilities in the order of ``classes_``."""
         return self._answer(self._predict_proba, X)[0]
 
     def decide(self, X: Any) -> Decisions:
@@ -285,9 +295,10 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         status = np.array(STATUSES).take(found.status)
         return self._labels().take(found.codes), status, found.confidence, found.novelty
 
-    def explain(self, X: Any) -> list[Explanation]:
-        """For each row, its decision and the reasons for it."""
-        return explainer_of(self._model()).explain(self._table(X), self._labels().tolist()[-1])
+    def explain(self, X: Any, fixed: Sequence[str | int] | None = None) -> list[Explanation]:
+        """Each row's decision and reasons. No counterfactual changes a ``fixed`` column."""
+        explainer = explainer_of(self._model())
+        return explainer.explain(self._table(X), self._labels().tolist()[-1], fixed)
 
     def rules(self, top: int | None = None) -> RuleSet:
         """The regions as rules, best supported first; a summary where many trees vote."""
@@ -406,6 +417,7 @@ def load(path: str | os.PathLike[str]) -> CoveringClassifier:
         scaling=recipe.scaling,
         class_weight=recipe.class_weight,
         encoders={c.name: c.encoder for c in model.encoder.schema.features if c.encoder} or None,
+        monotone=model.encoder.schema.directions or None,
         may_drift=[each.name for each in model.encoder.schema.features if each.may_drift] or None,
         **attrs.asdict(model.encoder.schema.choices),
         reject_label=model.origin.reject_label,

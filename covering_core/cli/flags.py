@@ -85,6 +85,14 @@ class Columns:
         list[str] | None,
         Option(metavar="COL", help="A column that never makes a row strange. Repeatable."),
     ] = None
+    increasing: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="More of it never makes the second class less likely."),
+    ] = None
+    decreasing: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="More of it never makes the second class likelier."),
+    ] = None
     encode: Annotated[
         list[str] | None,
         Option(metavar="COL=SPEC", help="A column's encoder. See `covering plugins`. Repeatable."),
@@ -101,7 +109,7 @@ class Columns:
         Option(metavar="COL", help="Each row's date or number in time, to predict later rows."),
     ] = None
 
-    def roles(self) -> "Roles":
+    def roles(self, by: str | None = None) -> "Roles":
         from covering_core.files.labelled import Roles
 
         return Roles(
@@ -110,18 +118,21 @@ class Columns:
             categorical=self.categorical or (),
             keep_identifiers=self.keep_identifiers,
             may_drift=self.may_drift or (),
+            increasing=self.increasing or (),
+            decreasing=self.decreasing or (),
             encoders=dict(map(_encoder, self.encode or ())),
             weight=self.weight,
             group=self.group,
             time=self.time,
+            by=by,
         )
 
-    def read(self, data: str, reading: Reading) -> "Labelled":
+    def read(self, data: str, reading: Reading, by: str | None = None) -> "Labelled":
         from covering_core.files.labelled import read_labelled
         from covering_core.files.opening import open_source
 
         with open_source(data, reading.options(self.target)) as source:
-            return read_labelled(source, self.roles())
+            return read_labelled(source, self.roles(by))
 
 
 def _encoder(text: str) -> tuple[str, Encoder]:

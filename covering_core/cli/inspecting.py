@@ -28,6 +28,10 @@ def explain(
     data: Data,
     row: Annotated[int, Option(min=1, metavar="N", help="The row of DATA, from 1.")],
     reading: Reading,
+    fixed: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="A column that no counterfactual may change. Repeatable."),
+    ] = None,
     ignore: Ignore = None,
     as_json: Json = False,
 ) -> None:
@@ -39,7 +43,7 @@ def explain(
 
     model = load_model(model_path)
     (explanation,) = explainer_of(model).explain(
-        read_row(expected_by(model), data, reading.options(), ignore or (), row)
+        read_row(expected_by(model), data, reading.options(), ignore or (), row), fixed=fixed
     )
     say_json(explanation.to_json()) if as_json else say(explanation)
 
@@ -133,7 +137,7 @@ def report(
 def info(model_path: ModelPath, as_json: Json = False) -> None:
     """Describe a saved model."""
     from covering_core.data.schema import CATEGORY, DATE, LEFT_OUT, TEXT
-    from covering_core.evaluation.trials import tree_size
+    from covering_core.evaluation.trials import has_regions, tree_size
     from covering_core.explaining import explainer_of
     from covering_core.interfaces.capabilities import HasConflicts
     from covering_core.parts.options import spec_of
@@ -157,6 +161,8 @@ def info(model_path: ModelPath, as_json: Json = False) -> None:
         "encoders": [f"{c.name}={spec_of(c.encoder)}" for c in columns if c.encoder],
         "class_weights": model.class_weights and model.class_weights.weights.round(6).tolist(),
         "may_drift": [column.name for column in columns if column.may_drift],
+        "increasing": [column.name for column in columns if column.direction > 0],
+        "decreasing": [column.name for column in columns if column.direction < 0],
         "expected_coverage": model.expected_coverage,
         "expected_answered": model.outlook and model.outlook.answered,
         "seed": model.origin.seed,
@@ -170,6 +176,8 @@ def info(model_path: ModelPath, as_json: Json = False) -> None:
         return say_json(facts | {"feature_importances": importances})
     for key in "expected_coverage", "expected_answered":
         facts[key] = percent(facts[key])
+    if not has_regions(model):  # those figures are its summary's
+        del facts["regions"], facts["height"]
     ranked = sorted(importances, key=importances.__getitem__, reverse=True)
     facts["feature_importances"] = [f"{name} {percent(importances[name])}" for name in ranked]
     say_table([(key.replace("_", " "), _shown(value)) for key, value in facts.items()], left=2)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import attrs
-from typer import Option
+from typer import Exit, Option
 
 from covering_core.cli.flags import (
     Cluster,
@@ -44,7 +44,7 @@ def fit(
     require_output(output, *files)
 
     from covering_core.model.fitting import fit_model
-    from covering_core.model.notices import fit_warnings
+    from covering_core.model.notices import fit_warnings, policy_notes
     from covering_core.storage.model_file import save_model
 
     if cluster.scheduler:
@@ -80,8 +80,8 @@ def fit(
     features = model.encoder.schema.features
     if columns.time and (drifting := [each.name for each in features if each.may_drift]):
         tell(f"These may move on with time, and make no row strange: {listing(drifting, 12)}.")
-    if outlook := model.outlook:
-        tell(outlook.note)
+    for note in policy_notes(model):
+        tell(note)
     save_model(model, output)
     tell(f"Wrote {output}.")
 
@@ -138,10 +138,13 @@ def drift(
     data: Data,
     reading: Reading,
     ignore: Ignore = None,
+    fail_on_shift: Annotated[
+        bool, Option("--fail-on-shift", help="Exit with status 1 if anything has moved.")
+    ] = False,
     as_json: Json = False,
     jobs: Jobs = -1,
 ) -> None:
-    """Say how many rows are covered, and which columns have moved since training."""
+    """Say how many rows are covered, and which columns and answers have moved since training."""
     threads, files = thread_count(jobs), files_in(data)
 
     from covering_core.cli.deciding import expected_by
@@ -157,3 +160,5 @@ def drift(
     )
     found = measure_drift(model, tables, threads)
     say_json(found.to_json()) if as_json else say(found.message.worded(as_flag))
+    if fail_on_shift and found.shifted:
+        raise Exit(1)

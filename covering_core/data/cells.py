@@ -88,6 +88,10 @@ class Cells(ABC):
                 return Distinct.of(cells)
         return self._find_distinct()
 
+    def is_truth(self, row: int) -> bool:
+        """Whether a cell is true or false, as such or in words."""
+        return str(self._cell(row)).strip().lower() in ("true", "false")
+
     def plain_numbers(self, mark: str, unit: str) -> tuple[Floats, Array | slice]:
         """The text that the source can quickly read as numbers, and the rows that it left."""
         return np.full(len(self), np.nan), slice(None)

@@ -70,17 +70,17 @@ def are_positions(names: Sequence[str]) -> bool:
     return all(name == str(at) for at, name in enumerate(names))
 
 
-def chosen_columns(raw: RawTable, given: Any, setting: str) -> list[str]:
+def chosen_columns(names: Sequence[str], given: Any, setting: str) -> list[str]:
     """The columns that the user gave by name, or else by position from 0."""
     chosen = []
     for each in [given] if isinstance(given, str | Integral) else () if given is None else given:
-        (at,) = match_texts([str(each)], raw.names).tolist()
+        (at,) = match_texts([str(each)], names).tolist()
         if at < 0 and isinstance(each, Integral) and not isinstance(each, bool):
-            at = int(each) % len(raw.names) if -len(raw.names) <= int(each) < len(raw.names) else -1
+            at = int(each) % len(names) if -len(names) <= int(each) < len(names) else -1
         if at < 0:
-            known = listing(map(repr, raw.names))
-            raise OptionError(Setting(setting), f" names {each!r}, but X has {known}")
-        chosen.append(raw.names[at])
+            known = listing(map(repr, names))
+            raise OptionError(Setting(setting), f" names {each!r}, but the columns are {known}")
+        chosen.append(names[at])
     return chosen
 
 

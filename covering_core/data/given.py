@@ -146,7 +146,7 @@ def labelled_table(
 def _time_column(raw: RawTable, given: Any) -> RawTable:
     """The column of X that has this name, or else the given one."""
     if isinstance(given, str):
-        (name,) = chosen_columns(raw, given, "time")
+        (name,) = chosen_columns(raw.names, given, "time")
         cells = raw.column(raw.names.index(name))
     elif np.shape(given) == (raw.n_rows,):
         name, cells = "time", _cells_of(given)

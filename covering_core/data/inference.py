@@ -45,6 +45,7 @@ class Hints:
 
     categorical: Collection[str] = ()
     may_drift: Collection[str] = ()
+    monotone: Mapping[str, int] = attrs.Factory(dict)
     encoders: Mapping[str, Encoder] = attrs.Factory(dict)
     """Such a column is of the kind that its encoder reads, and is no identifier."""
     keep_identifiers: bool = False
@@ -98,7 +99,7 @@ def type_table(raw: RawTable, hints: Hints) -> Typed:
         if why := empty.get(column.name) or named.get(column.name):
             cure = (" (", Setting("keep_identifiers", True), " keeps it)") * (column.name in named)
             notices.append(Message((f"Left out column {column.name!r}: {why}", *cure, ".")))
-        columns[at] = Column(name=column.name, kind=LEFT_OUT) if why else column
+        columns[at] = Column(name=column.name, kind=LEFT_OUT) if why else _directed(column, hints)
     grouping = numbers.grouped_with(numbers.OTHER_MARK[mark])
     schema = Schema(
         columns=tuple(columns),
@@ -134,6 +135,16 @@ def _judged(cells: Cells, name: str, hints: Hints) -> Column:
     )
 
 
+def _directed(column: Column, hints: Hints) -> Column:
+    if not (direction := hints.monotone.get(column.name)):
+        return column
+    if column.kind != NUMBER:
+        raise InputError(
+            f"column {column.name!r} is read as a {column.kind}, and only a number can be monotone"
+        )
+    return attrs.evolve(column, direction=direction)
+
+
 def _read(raw: RawTable, cells: Cells, column: Column, reader: TableReader, hints: Hints) -> _Read:
     name, kind, why = column.name, column.kind, ""
     try:
@@ -144,7 +155,9 @@ def _read(raw: RawTable, cells: Cells, column: Column, reader: TableReader, hint
         if kind == NUMBER:
             values = reader.numbers(cells, column)
             if column.encoder or not are_long_codes(cells, values):
-                return _Read(column, values)
+                row = int(np.isnan(values).argmin()) if np.isnan(values[0]) else 0
+                is_boolean = cells.is_truth(row) and not (np.nan_to_num(values) % 1).any()
+                return _Read(attrs.evolve(column, boolean=True) if is_boolean else column, values)
             why = "its numbers have too many digits to be told apart as numbers"
     except UnreadableCellError as error:
         if column.encoder:
@@ -201,7 +214,7 @@ def _identifiers(read: list[_Read], raw: RawTable, hints: Hints) -> dict[str, st
             unnamed=column.name in hints.unnamed or not column.name.strip(),
         )
         for column, values, _ in read
-        if column.name not in hints.encoders
+        if column.name not in hints.encoders and not hints.monotone.get(column.name)
     }
     is_all = len(reasons) == len(read) and all(reasons.values())
     return {} if is_all else {name: why for name, why in reasons.items() if why}

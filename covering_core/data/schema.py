@@ -39,6 +39,10 @@ class Column:
     """Whether training's dates had time zones, if that is known."""
     may_drift: bool = False
     """Whether it must never make a row strange: the user said so, or it advances with time."""
+    direction: int = 0
+    """1 if the second class must never get less likely as it rises, -1 if never likelier."""
+    boolean: bool = False
+    """Whether training's numbers were true and false."""
     pooled: bool = False
     """Whether the values that few training rows held are left unnamed, and so count as unseen."""
     idle: bool = False
@@ -125,6 +129,11 @@ class Schema:
         return tuple(column.name for column in self.columns)
 
     @cached_property
+    def directions(self) -> dict[str | int, int]:
+        """Those of the monotone features, by name."""
+        return {column.name: column.direction for column in self.features if column.direction}
+
+    @cached_property
     def all_numbers(self) -> bool:
         return all(column.kind == NUMBER for column in self.features)
 
@@ -139,6 +148,7 @@ class Schema:
         for column in self.columns:
             require(column.kind in KINDS, "known kinds of column")
             require(0 < column.first_year <= 9900, "a century")
+            require(abs(column.direction) <= (column.kind == NUMBER), "directions of numbers")
             is_text = bool(column.categories) or column.pooled
             require(is_text == (column.kind == CATEGORY), "categories for text")
             require(len(set(column.categories)) == len(column.categories), "distinct categories")

@@ -13,7 +13,7 @@ from covering_core.data.table import Table
 from covering_core.encoding.planning import cross_fit, fit_encoder
 from covering_core.evaluation.figures import report
 from covering_core.evaluation.folds import Fold
-from covering_core.evaluation.scores import Scored, scored_rows, scores
+from covering_core.evaluation.scores import Scored, label_scores, probability_scores, scored_rows
 from covering_core.evaluation.trials import cross_validate
 from covering_core.parts.recipe import Recipe
 from covering_core.parts.registry import registry
@@ -108,9 +108,12 @@ def _yardstick(
         rows = scored_rows(len(test), len(target.classes))
         shares = np.zeros((len(test[rows]), len(target.classes)))
         shares[:, forest.classes_] = forest.predict_proba(new[rows])
-        parts.append(Scored(target.codes[test[rows]], shares, weights[test[rows]]))
+        parts.append(Scored(target.codes[test[rows]], shares, weights[test[rows]], test[rows]))
     tested, scored = np.concatenate([test for _, test in folds]), Scored.joined(parts)
-    quality = scores(target.codes[tested], np.concatenate(codes), weights[tested], scored)
+    found = label_scores(target.codes[tested], np.concatenate(codes), weights[tested])
+    quality = {
+        name: each and each.value for name, each in (found | probability_scores(scored)).items()
+    }
     figures = dict(zip(_FIGURES, [None, *np.mean(measured, axis=0).tolist()], strict=True))
     names = {"cover": "random forest (yardstick)", "splitter": None, "rejection": None}
     return names | quality | figures | {"error": None}, scored

@@ -11,10 +11,12 @@ from covering_core.data.profile import Profile
 from covering_core.data.schema import CATEGORY, NUMBER, Column
 from covering_core.data.table import Table
 from covering_core.encoding.table_encoder import TableEncoder
+from covering_core.evaluation.answer_drift import OutputDrift, output_drift
 from covering_core.evaluation.shifts import chance_of, chance_of_peak, widest_gap
 from covering_core.evaluation.word_drift import WordCounts
 from covering_core.explaining.words import words_in
 from covering_core.interfaces.capabilities import HasWords
+from covering_core.model.expectations import Answers
 from covering_core.model.fitted import Model, Verdicts
 from covering_core.support.arrays import Array, Floats, even_sample
 from covering_core.support.errors import InputError, OptionError
@@ -53,6 +55,13 @@ class Drift:
     expected_coverage: float | None
     columns: tuple[ColumnDrift, ...]
     """Most shifted first. Columns that may drift are left out."""
+    outputs: tuple[OutputDrift, ...] = ()
+    """Coverage, answers and confidence; none if the model has no held-out votes."""
+
+    @property
+    def shifted(self) -> bool:
+        """Whether anything moved by more than chance."""
+        return any(each.shifted for each in self.columns) or any(o.shifted for o in self.outputs)
 
     @property
     def message(self) -> Message:
@@ -62,6 +71,10 @@ class Drift:
         heading = f"{count} moved:" if moved else "No column moved by more than chance."
         covered = round(self.coverage * self.rows)
         lines = [coverage_line(covered, self.rows, self.expected_coverage), heading, *moved]
+        changed = [f"The {each.name} {each.note}." for each in self.outputs if each.shifted]
+        lines += changed or ["The answers and their confidence are as expected."] * (
+            len(self.outputs) > 1
+        )
         names = [each.name for each in self.columns if each.moved_on]
         cure = (
             f"\nBeyond all that training had: {listing(names, 8)}. If that is only time passing, "
@@ -77,7 +90,12 @@ class Drift:
         return str(self.message)
 
     def to_json(self) -> dict[str, Any]:
-        return attrs.asdict(self) | {"columns": list(map(attrs.asdict, self.columns))}
+        found = attrs.asdict(self)
+        return (
+            found
+            | {key: list(found[key]) for key in ("columns", "outputs")}
+            | {"shifted": self.shifted}
+        )
 
 
 def coverage_line(covered: int, rows: int, expected: float | None) -> str:
@@ -90,11 +108,12 @@ def coverage_line(covered: int, rows: int, expected: float | None) -> str:
 
 def measure_drift(model: Model, tables: Iterable[Table], threads: int = 1) -> Drift:
     """Compare rows with the model's training rows, holding one table of them at a time."""
-    return drift_of(model, ((table, model.decide(table, threads)) for table in tables))
+    decided = ((table, model.decide(table, threads, probabilities=True)) for table in tables)
+    return drift_of(model, decided)
 
 
 def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
-    """The same, of tables that have been decided."""
+    """The same, of tables that have been decided with their probabilities."""
     known, features = model.expectations.profile, model.encoder.wide_schema.features
     if known is None:
         raise OptionError("this model was saved with no profile of its columns; fit it anew")
@@ -103,10 +122,10 @@ def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
     shown = sorted({*own, *(at for f in own for at in model.encoder.shown(f, with_scores=False))})
     watched = [at for at in shown if not features[at].may_drift]
     words = {at: WordCounts() for at in watched if at in model.encoder.derived}
-    new, covered = Profile.empty(known.edges, known.single), 0
+    new, said = Profile.empty(known.edges, known.single), list[Answers]()
     beyond, texts = np.zeros((2, len(features))), {at: Counter[str]() for at in watched}
     for table, verdicts in decided:
-        covered += int(verdicts.covered.sum())
+        said = [sum(said, Answers.of(verdicts.codes, verdicts.covered, verdicts.probabilities))]
         new = new.adding((wide := model.encoder.widened(table)).values)
         for at, counts in words.items():
             counts.add(words_in(model, table.take(even_sample(len(table), _WORD_ROWS)), at) or [])
@@ -133,9 +152,11 @@ def drift_of(model: Model, decided: Iterable[tuple[Table, Verdicts]]) -> Drift:
         attrs.evolve(each, moved_on=each.shifted and bool(moved_on[at]))
         for at, each in zip(watched, columns, strict=True)
     ]
+    expected = model.expectations.answers
     return Drift(
         rows=new.rows,
-        coverage=covered / new.rows,
+        coverage=int(said[0].counts.sum()) / new.rows,
+        outputs=output_drift(expected, said[0], model.classes.tolist()) if expected else (),
         expected_coverage=model.expected_coverage,
         columns=tuple(sorted(columns, key=lambda each: (not each.shifted, -each.size))),
     )

@@ -1,13 +1,13 @@
 """Trials, summed up as the figures that ``evaluate`` reports."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from covering_core.evaluation.scores import Scored, scores
+from covering_core.evaluation.scores import Scored
+from covering_core.evaluation.tested import Tested
 from covering_core.evaluation.trials import Candidates, Trial, mean_of
-from covering_core.model.fitted import COVERED, FALLBACK, REJECTED, Verdicts
 from covering_core.support.arrays import Array
 from covering_core.support.budget import least_confidence
 
@@ -16,38 +16,21 @@ MANY_CLASSES, _WEAK_SPOTS = 20, 10
 """Of more classes, only so many of the worst and of the confusions are shown."""
 
 
-def pooled(trials: Sequence[Trial]) -> tuple[Array, Verdicts]:
-    """The truth and the verdicts of all trials, end to end."""
-    fields = zip(*(trial.verdicts for trial in trials), strict=True)
-    return np.concatenate([trial.truth for trial in trials]), Verdicts(*map(np.concatenate, fields))
-
-
-def report(trials: Sequence[Trial], classes: Sequence[Any]) -> dict[str, Any]:
-    """The figures of ``evaluate``. Shares are by weight, and None where there are no rows."""
-    truth, verdicts = pooled(trials)
-    right, status, n_classes = verdicts.codes == truth, verdicts.status, len(classes)
+def report(
+    trials: Sequence[Trial], classes: Sequence[Any], cases: Array | None = None
+) -> dict[str, Any]:
+    """The figures of ``evaluate``. ``cases`` say which of the table's rows hang together."""
+    tested, n_classes = Tested.of(trials, cases), len(classes)
+    truth, verdicts, weights = tested.truth, tested.verdicts, tested.weights
     cells = truth.astype(np.int64) * (n_classes + 1) + verdicts.codes % (n_classes + 1)
-    weights = np.concatenate([trial.weights for trial in trials])
     confusion, weighed = (
         np.bincount(cells, each, n_classes * (n_classes + 1)).reshape(n_classes, -1)
         for each in (None, weights)
     )
     by_fold = [float(np.average(t.verdicts.codes == t.truth, weights=t.weights)) for t in trials]
-
-    def accuracy(rows: Array) -> float | None:
-        return mean_of(right[rows], weights[rows])
-
-    return {
-        "rows": len(truth),
+    return tested.figures(classes) | {
         "folds": len(trials),
         "training_recall": mean_of([trial.training_recall for trial in trials]),
-        "coverage": mean_of(verdicts.covered, weights),
-        "rejection_rate": mean_of(~verdicts.covered, weights),
-        "rejected": mean_of(status == REJECTED, weights),
-        **scores(truth, verdicts.codes, weights, Scored.joined([t.scored for t in trials])),
-        "accuracy_covered": accuracy(status == COVERED),
-        "accuracy_fallback": accuracy(status == FALLBACK),
-        "accuracy_answered": accuracy(status != REJECTED),
         "accuracy_by_fold": by_fold,
         "accuracy_std": float(np.std(by_fold, ddof=1)) if len(trials) > 1 else None,
         "regions": mean_of([trial.regions for trial in trials]),
@@ -84,6 +67,29 @@ def weak_spots(figures: dict[str, Any]) -> tuple[list[dict[str, Any]], list[tupl
     )
 
 
+def suspect_labels(
+    scored: Scored, classes: Sequence[Any], most: int, name: Callable[[int], dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """The rows whose own label the model finds least likely, of those where it prefers another.
+
+    ``name`` says where a row of the table is. Rows that it names alike are listed once.
+    """
+    own, likeliest = scored.of_truth, scored.probabilities.argmax(axis=1)
+    _, places, repeats = np.unique(scored.rows, return_inverse=True, return_counts=True)
+    chances = (np.bincount(places, own) / repeats)[places]
+    doubted = np.flatnonzero(
+        (likeliest != scored.truth) & (scored.truth < scored.probabilities.shape[1])
+    )
+    found: dict[str, dict[str, Any]] = {}
+    for at in doubted[np.argsort(chances[doubted], kind="stable")]:
+        if len(found) == most:
+            break
+        where = name(int(scored.rows[at]))
+        labels = {"label": classes[scored.truth[at]], "likelier": classes[likeliest[at]]}
+        found.setdefault(str(where), where | labels | {"probability": float(chances[at])})
+    return list(found.values())
+
+
 def budgets(trials: Sequence[Trial]) -> list[dict[str, float | None]]:
     """What several error budgets would answer. No row helps to set the threshold that it meets."""
     fields = zip(*(trial.candidates for trial in trials), strict=True)
@@ -105,7 +111,7 @@ def held_out_report(trials: Sequence[Trial], code: int) -> dict[str, Any]:
     """How well the rows of a class that was not trained on were told from the others."""
     from sklearn.metrics import roc_auc_score
 
-    truth, verdicts = pooled(trials)
+    truth, verdicts = (tested := Tested.of(trials)).truth, tested.verdicts
     unseen, uncovered = truth == code, ~verdicts.covered
     return {
         "rows": int(unseen.sum()),

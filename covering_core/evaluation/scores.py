@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covering_core.evaluation.estimates import Estimate, areas
 from covering_core.support.arrays import Array, Floats, even_sample
 
 _CELLS, _FEWEST_ROWS = 4_000_000, 1000
@@ -16,6 +17,18 @@ class Scored(NamedTuple):
     truth: Array
     probabilities: Floats
     weights: Floats
+    rows: Array
+    """Their numbers in the table."""
+
+    def take(self, places: Array) -> "Scored":
+        return Scored._make(each[places] for each in self)
+
+    @property
+    def of_truth(self) -> Floats:
+        """Each row's probability of its true class."""
+        n_known = self.probabilities.shape[1]
+        own = self.probabilities[np.arange(len(self.truth)), np.minimum(self.truth, n_known - 1)]
+        return np.asarray(own * (self.truth < n_known))
 
     @classmethod
     def joined(cls, parts: "list[Scored]") -> "Scored":
@@ -41,27 +54,29 @@ def scored_rows(n_rows: int, n_classes: int) -> Array | slice:
     return even_sample(n_rows, max(_FEWEST_ROWS, _CELLS // n_classes))
 
 
-def scores(truth: Array, codes: Array, weights: Floats, scored: Scored) -> dict[str, float | None]:
-    """A row with no label, whose code is -1, is wrong; its probabilities count like any other's."""
-    from sklearn.metrics import average_precision_score, roc_auc_score
-
-    sizes, n_known = np.bincount(truth, weights), scored.probabilities.shape[1]
-    recalls = np.bincount(truth, weights * (codes == truth))[sizes > 0] / sizes[sizes > 0]
-    own = scored.probabilities[np.arange(len(scored.truth)), np.minimum(scored.truth, n_known - 1)]
-    own = np.clip(own * (scored.truth < n_known), _LEAST_PROBABILITY, 1)
-    areas = [
-        [
-            measure(*scored.of_class(code), sample_weight=scored.weights)
-            for measure in (roc_auc_score, average_precision_score)
-        ]
-        for code in scored.judged()
-    ]
-    roc_auc, pr_auc = np.mean(areas, axis=0).tolist() if areas else (None, None)
+def label_scores(truth: Array, codes: Array, weights: Floats) -> dict[str, Estimate | None]:
+    """A row with no label, whose code is -1, is wrong."""
+    right, sizes = codes == truth, np.bincount(truth, weights)
+    recalls = np.bincount(truth, weights * right) / np.where(sizes, sizes, 1)
+    even = weights / sizes[truth] / np.count_nonzero(sizes)
+    balanced = float(recalls[sizes > 0].mean())
     return {
-        "accuracy": float(np.average(codes == truth, weights=weights)),
-        "balanced_accuracy": float(recalls.mean()),
-        "majority_accuracy": float(sizes.max() / sizes.sum()),
-        "log_loss": float(np.abs(np.average(np.log(own), weights=scored.weights))),
-        "roc_auc": roc_auc,
-        "pr_auc": pr_auc,
+        "accuracy": Estimate.mean(right, weights),
+        "balanced_accuracy": Estimate(balanced, even * (right - recalls[truth]), even, True),
+        "majority_accuracy": Estimate.mean(truth == sizes.argmax(), weights),
+    }
+
+
+def probability_scores(scored: Scored) -> dict[str, Estimate | None]:
+    """Areas are means over the classes that are judged."""
+    roc = precision = None
+    for count, code in enumerate(scored.judged()):
+        one, other = areas(*scored.of_class(code), scored.weights)
+        roc = roc.with_next(one, count) if roc else one
+        precision = precision.with_next(other, count) if precision else other
+    losses = np.abs(np.log(np.clip(scored.of_truth, _LEAST_PROBABILITY, 1)))
+    return {
+        "log_loss": Estimate.mean(losses, scored.weights),
+        "roc_auc": roc,
+        "pr_auc": precision,
     }

@@ -13,10 +13,11 @@ from covering_core.data.table import Table
 from covering_core.evaluation.folds import Fold
 from covering_core.evaluation.scores import Scored, scored_rows
 from covering_core.interfaces.capabilities import HasRegions
+from covering_core.interfaces.rejection import Budget, Costs
 from covering_core.interfaces.tree import depths_of
-from covering_core.model.class_weights import choose
 from covering_core.model.fitted import REJECTED, Model, Verdicts
 from covering_core.model.fitting import fit_model
+from covering_core.model.notices import leak_warnings
 from covering_core.model.out_of_fold import as_independent
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array, Bools, Floats, even_sample
@@ -37,12 +38,20 @@ class Candidates(NamedTuple):
 class Trial:
     """One model's verdicts on rows whose classes are known."""
 
+    rows: Array
+    """Their numbers in the table."""
     truth: Array
     weights: Floats
     verdicts: Verdicts
     scored: Scored
     """For a rejected row, the probabilities are the vote's."""
     candidates: Candidates
+    forced: Array
+    """Where there are costs: the codes, if every row had to get a label."""
+    budget: Budget | None
+    costs: Costs | None
+    leaks: list[str]
+    has_regions: bool
     regions: float | None
     height: float | None
     views: int
@@ -51,6 +60,10 @@ class Trial:
     decide_seconds: float | None = None
     member_votes: Array | None = None
     """For two classes, each member's class for each row or -1: alone, and with the strategy."""
+
+
+def has_regions(model: Model) -> bool:
+    return isinstance(model.committee.members[0].tree, HasRegions)
 
 
 def tree_size(model: Model) -> tuple[float | None, float | None]:
@@ -86,18 +99,27 @@ def trial_of(model: Model, table: Table, target: Target, verdicts: Verdicts, thr
     some, rejected = table.take(rows), np.flatnonzero(verdicts.status[rows] == REJECTED)
     shares = model.probabilities(some, threads)
     shares[rejected] = model.votes(some.take(rejected), threads)
-    labels = choose(shares, model.class_weights)
+    labels = model.labels_of(shares)
     confidence = shares[np.arange(len(shares)), labels]
     weights = np.ones(len(table)) if target.weights is None else target.weights
     wrong, covered = labels != target.codes[rows], verdicts.covered[rows]
     design = Dataset.of(some, attrs.evolve(target.take(rows), times=None)).design
     worth = as_independent(design, confidence * covered, wrong)
+    numbers, forced = np.arange(len(table)), verdicts.codes.copy()
+    if model.costs and (referred := np.flatnonzero(forced < 0)).size:
+        forced[referred] = model.labels_of(model.votes(table.take(referred), threads))
     return Trial(
+        numbers,
         target.codes,
         weights,
         verdicts,
-        Scored(target.codes[rows], shares, weights[rows]),
+        Scored(target.codes[rows], shares, weights[rows], numbers[rows]),
         Candidates(confidence[worth], wrong[worth], covered[worth]),
+        forced,
+        model.budget,
+        model.costs,
+        leak_warnings(model),
+        has_regions(model),
         *tree_size(model),
         len(model.committee.members),
     )
@@ -139,7 +161,12 @@ def cross_validate(
             recalled = mean_of(found == known.codes, known.weights)
         new = table.take(test).recoded(schema)
         trial = try_model(model, new, target.take(test), threads, by_member=by_member)
-        trials.append(attrs.evolve(trial, training_recall=recalled, fit_seconds=seconds))
+        scored = trial.scored._replace(rows=test[trial.scored.rows])
+        trials.append(
+            attrs.evolve(
+                trial, rows=test, scored=scored, training_recall=recalled, fit_seconds=seconds
+            )
+        )
     return trials
 
 

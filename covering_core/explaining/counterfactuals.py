@@ -1,6 +1,7 @@
 """The smallest change to a row that could be found to change its answer."""
 
 import itertools
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import attrs
@@ -44,14 +45,15 @@ class _Moves(NamedTuple):
 
 
 def nearest_counterfactual(
-    model: Model, row: Table, code: int, shares: Floats
+    model: Model, row: Table, code: int, shares: Floats, fixed: Collection[int]
 ) -> Counterfactual | None:
-    """Try each feature alone, and then pairs of those with the greatest shares."""
+    """Try each free feature alone, and then pairs of those with the greatest shares."""
     profile = model.expectations.profile
     if profile is None:
         return None
-    ranked = np.argsort(-np.nan_to_num(shares), kind="stable")[:_SINGLE_FEATURES].tolist()
-    moves = [_moves(profile, row, feature) for feature in ranked]
+    ranked = np.argsort(-np.nan_to_num(shares), kind="stable").tolist()
+    free = [feature for feature in ranked if feature not in fixed]
+    moves = [_moves(profile, row, feature) for feature in free[:_SINGLE_FEATURES]]
     pairs = itertools.combinations([each.fewer() for each in moves[:_PAIRED_FEATURES]], 2)
     return _best(model, row, code, [(each,) for each in moves]) or _best(
         model, row, code, list(pairs)
@@ -74,7 +76,8 @@ def _moves(profile: Profile, row: Table, feature: int) -> _Moves:
 def _best(
     model: Model, row: Table, code: int, trials: list[tuple[_Moves, ...]]
 ) -> Counterfactual | None:
-    """The least change that gets another label, preferring one that leaves the row covered."""
+    """The least change that gets another label, leaves the row covered, and moves every monotone
+    column toward that label."""
     rows: list[Array] = [np.empty((0, row.values.shape[1]))]
     sizes: list[Array] = [np.empty(0)]
     for moves in trials:
@@ -91,7 +94,15 @@ def _best(
         return None
     tried = tried.take(changed)
     verdicts = model.decide(tried)
-    best = int(np.lexsort((np.concatenate(sizes)[changed], ~verdicts.covered))[0])
+    directions = np.array([each.direction for each in row.schema.features])
+    toward = directions * np.where(verdicts.codes == 1, 1, -1)[:, None]
+    is_against = np.where(
+        toward > 0, tried.values < row.values, (toward < 0) & (tried.values > row.values)
+    )
+    usable = np.flatnonzero(verdicts.covered & ~is_against.any(axis=1))
+    if not usable.size:
+        return None
+    best = int(usable[np.concatenate(sizes)[changed[usable]].argmin()])
     new = tried.values[best]
     features = np.flatnonzero((new != row.values[0]) & ~np.isnan(new)).tolist()
     return Counterfactual(

@@ -111,6 +111,8 @@ def _departure(model: Model, cell: Any, column: int, own: float, familiar: float
     encoder, wording = model.encoder, ViewWording(model.encoder, np.arange(model.encoder.width))
     feature, output = int(encoder.sources[column]), encoder.outputs[column].name
     name, nearest = encoder.names[feature], None
+    mark = "the nearest that is usual in rows like this one"
+    mark = "the edge of the nearest region" if model.committee.lone_tree else mark
     if cell is None:
         note = "is missing, which is not usual there"
     elif column not in encoder.columns_of(feature):
@@ -124,7 +126,7 @@ def _departure(model: Model, cell: Any, column: int, own: float, familiar: float
     elif wording.is_time(column):
         date, gap = wording.position_text(column, familiar), abs(own - familiar)
         side = "after" if own > familiar else "before"
-        note = f"{name} = {cell} is {wording.length_text(column, gap)} {side} {date}"
+        note = f"{name} = {cell} is {wording.length_text(column, gap)} {side} {date}, {mark}"
         return Departure(name, cell, date, note)
     else:
         nearest = wording.position(column, familiar)
@@ -132,5 +134,7 @@ def _departure(model: Model, cell: Any, column: int, own: float, familiar: float
         if not (usual % 1).any():  # the column is whole, but a mean or a border seldom is
             nearest = float(np.floor(nearest) if cell > nearest else np.ceil(nearest))
         side = "above" if cell > nearest else "below"
-        note = f"= {rounded(cell)} is {rounded(abs(cell - nearest))} {side} {rounded(nearest)}"
+        note = (
+            f"= {rounded(cell)} is {rounded(abs(cell - nearest))} {side} {rounded(nearest)}, {mark}"
+        )
     return Departure(name, cell, nearest, f"{name} {note}")

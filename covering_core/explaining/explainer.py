@@ -1,12 +1,13 @@
 """The one interface that explains a model. An answer itself always comes from ``decide``."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
+from covering_core.data.frames import chosen_columns
 from covering_core.data.schema import DATE
 from covering_core.data.table import Table
 from covering_core.explaining.departures import departures
@@ -14,7 +15,6 @@ from covering_core.explaining.explanation import Explanation, Grounds
 from covering_core.explaining.rules import RuleSet
 from covering_core.explaining.wording import ViewWording
 from covering_core.interfaces.shapes import Shape
-from covering_core.model.class_weights import choose
 from covering_core.model.fitted import STATUSES, Model, Verdicts
 from covering_core.parts.contracts import call, checked
 from covering_core.support.arrays import Floats
@@ -39,7 +39,9 @@ class Explainer(ABC):
     def _importances(self) -> Floats: ...
 
     @abstractmethod
-    def _grounds(self, table: Table, verdicts: Verdicts, votes: Floats) -> Iterable[Grounds]: ...
+    def _grounds(
+        self, table: Table, verdicts: Verdicts, votes: Floats, fixed: Collection[int]
+    ) -> Iterable[Grounds]: ...
 
     @abstractmethod
     def _reasons(self, table: Table, verdicts: Verdicts, threads: int) -> list[Texts]: ...
@@ -63,13 +65,17 @@ class Explainer(ABC):
         totals = self._importances()
         return totals / totals.sum() if totals.any() else np.full(len(totals), 1 / len(totals))
 
-    def explain(self, table: Table, reject_label: Any = None) -> list[Explanation]:
-        """An explanation for each row."""
+    def explain(
+        self, table: Table, reject_label: Any = None, fixed: Any = None
+    ) -> list[Explanation]:
+        """An explanation for each row. No counterfactual changes a ``fixed`` column."""
         model, names = self.model, self.model.encoder.names
+        chosen = chosen_columns(model.encoder.schema.inputs, fixed, "fixed")
+        kept = {at for at, name in enumerate(names) if name in chosen}
         verdicts, labels = model.decide(table), [*model.classes.tolist(), reject_label]
         X, votes = model.encoder.encode_all(table).X, model.votes(table)
         outside = iter(departures(model, table.take(np.flatnonzero(~verdicts.covered))))
-        grounds = self._grounds(table, verdicts, votes) if len(table) else ()
+        grounds = self._grounds(table, verdicts, votes, kept) if len(table) else ()
         rows = zip(verdicts.codes.tolist(), verdicts.covered.tolist(), grounds, strict=True)
         return [
             Explanation(
@@ -114,7 +120,7 @@ def _overruling(model: Model, vote: Floats, code: int, covered: bool) -> str | N
     if covered and code == vote.argmax():
         return None
     who = f"The strategy {model.recipe.rejection.name}"
-    if covered and code == choose(vote[None], model.class_weights)[0]:
+    if covered and model.class_weights and code == model.labels_of(vote[None])[0]:
         who = "The class weights"
     return f"{who} abstained." if code < 0 else f"{who} chose {model.classes.tolist()[code]}."
 

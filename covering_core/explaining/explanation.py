@@ -29,6 +29,8 @@ class Grounds:
     change: Counterfactual | None = None
     credited: Any = None
     """The label whose probability is shared out: the vote's, for a rejected row."""
+    reasons: tuple[str, ...] = ()
+    """The greatest shares toward that label, in words."""
     cells: dict[str, str] = attrs.Factory(dict)
     """Words for the cells of the columns that are shown."""
 
@@ -106,6 +108,8 @@ class Explanation(Grounds):
             "region": self.region.to_json(),
             "vote": self.vote,
             "mattered": self.mattered,
+            "credited": self.credited,
+            "reasons": list(self.reasons),
             "cells": self.cells,
             "baseline": self.baseline,
             "change": self.change and attrs.asdict(self.change),

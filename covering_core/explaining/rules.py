@@ -81,18 +81,21 @@ class RuleSet:
     """The share of those that these rules match. No row matches two."""
     agreement: float | None = None
     """How often the model gives these rules' labels to the rows that they reach."""
+    agreement_by_class: dict[Any, float] = attrs.Factory(dict)
+    """Of the rows to which the model gives each label, the share that these rules give it too."""
     is_summary: ClassVar[bool] = True
     """True where many trees vote, so that no one rule decides a row."""
 
     def to_sql(self) -> str:
-        """A CASE expression that gives each row the label of its rule."""
+        """A CASE expression that gives each row the label of its rule, under what it is worth."""
         if not all(rule.sql for rule in self):
             raise OptionError(
                 "SQL cannot hold a tree's regions, nor a rule on what an encoder makes of a text; "
                 "these rules are in JSON"
             )
         cases = (f"  WHEN {rule.sql} THEN {literal(rule.label)}" for rule in self)
-        return "\n".join(["CASE", *cases, "END"])
+        remarks = (f"  -- {line}" for line in self.title.splitlines())  # a label may have breaks
+        return "\n".join(["CASE", *remarks, *cases, "END"])
 
     def _repr_html_(self) -> str:
         return render("rules.html", rules=self)
@@ -115,5 +118,6 @@ class RuleSet:
             "regions": self.total,
             "classes": self.classes,
             **{name: getattr(self, name) for name in ("counted_rows", "reach", "agreement")},
+            "agreement_by_class": {str(k): share for k, share in self.agreement_by_class.items()},
             "rules": [rule.to_json() for rule in self],
         }

@@ -5,6 +5,7 @@ feature with the step that it makes in the probability. So the shares and the pr
 start always add up to the probability at the end.
 """
 
+import functools
 import weakref
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,13 +17,13 @@ from covering_core.model.fitted import Model
 from covering_core.model.summarising import MOST_PLAYERS, leading_features
 from covering_core.support.arrays import Array, Floats, Ints, even_sample
 from covering_core.support.compiling import kernel
-from covering_core.support.threads import run_each
+from covering_core.support.threads import Result, run_each
 
 Answer = Callable[[Floats], Floats]
 """From encoded rows to their class probabilities."""
 
 _BLOCK_CELLS = 1 << 18
-_PROBES, _QUICK_WALKS = 48, 12
+_WALKS, _PROBES, _PROBE_STEPS = 20, (16, 48), 250_000
 _RIDGE = 0.05
 
 
@@ -34,19 +35,19 @@ class Walks(NamedTuple):
     weights: Floats
 
 
-class Survey(NamedTuple):
-    """What all the walks show on a few typical rows."""
+def _once_a_model(work: Callable[[Model], Result]) -> Callable[[Model], Result]:
+    known: weakref.WeakKeyDictionary[Model, Result] = weakref.WeakKeyDictionary()
 
-    importances: Floats
-    """Each feature's mean squared share."""
-    quick: Walks
-    """A few walks that are weighted to give nearly the same shares as all."""
+    @functools.wraps(work)
+    def recall(model: Model) -> Result:
+        if model not in known:
+            known[model] = work(model)
+        return known[model]
+
+    return recall
 
 
-_SURVEYS: weakref.WeakKeyDictionary[Model, Survey] = weakref.WeakKeyDictionary()
-
-
-def all_walks(model: Model) -> Walks:
+def _all_walks(model: Model) -> Walks:
     """One from each background row."""
     assert model.surrogate
     encoder, rng = model.encoder, np.random.default_rng(0)
@@ -72,26 +73,31 @@ def shares(
     return np.concatenate([np.empty((0, len(model.encoder.names) + 1)), *blocks])
 
 
-def survey(model: Model) -> Survey:
-    """Worked out once for a model."""
-    if model not in _SURVEYS:
-        walks = all_walks(model)
-        probes = np.ascontiguousarray(walks.starts[even_sample(len(walks.starts), _PROBES)])
-        credits = _by_walk(
-            model, probes, model.vote_on(probes).argmax(axis=1), walks, model.vote_on
-        )
-        means = credits.mean(axis=1, keepdims=True)
-        errors = (credits - means).swapaxes(0, 1).reshape(len(walks.starts), -1)
-        chosen, weights = _cancelling(errors @ errors.T)
-        quick = Walks(walks.starts[chosen], walks.orders[chosen], weights)
-        _SURVEYS[model] = Survey((means[:, 0, :-1] ** 2).mean(axis=0), quick)
-    return _SURVEYS[model]
+@_once_a_model
+def walks_of(model: Model) -> Walks:
+    """A few walks that are weighted to give, on typical rows, nearly the same shares as all."""
+    walks = _all_walks(model)
+    n_probes = int(np.clip(_PROBE_STEPS // walks.orders.size, *_PROBES))
+    probes = np.ascontiguousarray(walks.starts[even_sample(len(walks.starts), n_probes)])
+    credits = _by_walk(model, probes, model.vote_on(probes).argmax(axis=1), walks, model.vote_on)
+    errors = credits - credits.mean(axis=1, keepdims=True)
+    errors = errors.swapaxes(0, 1).reshape(len(walks.starts), -1)
+    chosen, weights = _cancelling(errors @ errors.T)
+    return Walks(walks.starts[chosen], walks.orders[chosen], weights)
+
+
+@_once_a_model
+def mean_shares(model: Model) -> Floats:
+    """Each feature's mean absolute share, over all the background rows."""
+    X = _all_walks(model).starts
+    found = shares(model, X, model.labels_of(model.vote_on(X)), walks_of(model), model.vote_on)
+    return np.asarray(np.abs(found[:, :-1]).mean(axis=0))
 
 
 def _cancelling(gram: Floats) -> tuple[Array, Floats]:
     """The few walks whose errors cancel best, by exchanging one at a time; and their weights."""
     gram = gram + (_RIDGE * np.median(np.diag(gram)) + 1e-12) * np.eye(len(gram))
-    chosen = np.argsort(np.diag(gram), kind="stable")[:_QUICK_WALKS]
+    chosen = np.argsort(np.diag(gram), kind="stable")[:_WALKS]
     for at in np.tile(np.arange(len(chosen)), 4):
         others = np.delete(chosen, at)
         solved = np.linalg.solve(gram[np.ix_(others, others)], gram[others])

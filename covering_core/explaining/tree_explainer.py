@@ -1,6 +1,6 @@
 """Explaining one tree of regions: the region that decides a row is the reason."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import attrs
 import numpy as np
@@ -80,7 +80,9 @@ class TreeExplainer(Explainer):
             model=self.model,
         )
 
-    def _grounds(self, table: Table, verdicts: Verdicts, votes: Floats) -> Iterator[Grounds]:
+    def _grounds(
+        self, table: Table, verdicts: Verdicts, votes: Floats, fixed: Collection[int]
+    ) -> Iterator[Grounds]:
         regions = np.array(self.tree.locate(X := self._rows(table)))
         if (regions < 0).any():
             regions[regions < 0] = self.tree.nearest(X[regions < 0]).regions

@@ -32,11 +32,15 @@ class Roles:
     categorical: Sequence[str] = ()
     keep_identifiers: bool = False
     may_drift: Sequence[str] = ()
+    increasing: Sequence[str] = ()
+    decreasing: Sequence[str] = ()
     encoders: Mapping[str, Encoder] = attrs.Factory(dict)
     weight: str | None = None
     group: str | None = None
     time: str | None = None
     """Unlike the two above, it is a feature too."""
+    by: str | None = None
+    """The column whose values are an evaluation's segments. It stays what else it is."""
     identifiers: Mapping[str, str] = attrs.Factory(dict)
     """Columns already seen to be identifiers, and why."""
 
@@ -50,6 +54,10 @@ class Labelled:
     file_columns: tuple[str, ...]
     skipped_rows: Array
     """The file's rows, from 0, that had no label."""
+    numbers: Array
+    """Each row's number among the file's, from 0."""
+    segments: Table | None
+    """The column that is named in ``by``."""
 
 
 def target_column(source: Source, roles: Roles) -> str:
@@ -72,6 +80,8 @@ def candidates(source: Source, roles: Roles) -> list[str]:
     names = [name for name in source.names if name != target and name not in ignored]
     if unused := [n for n in map(source.column, roles.encoders) if n not in names]:
         raise InputError(f"column {unused[0]!r} is no feature, and so takes no encoder")
+    if unused := [name for name in _directions(source, roles) if name not in names]:
+        raise InputError(f"column {unused[0]!r} is no feature, and so cannot be monotone")
     if not names:
         raise InputError(
             "no column is left to learn from; if the data has more, give ", Setting("delimiter")
@@ -79,11 +89,19 @@ def candidates(source: Source, roles: Roles) -> list[str]:
     return names
 
 
+def _directions(source: Source, roles: Roles) -> dict[str, int]:
+    rising, falling = (set(map(source.column, c)) for c in (roles.increasing, roles.decreasing))
+    if both := rising & falling:
+        raise InputError(f"column {min(both)!r} cannot be both increasing and decreasing")
+    return dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1)
+
+
 def hints_for(source: Source, roles: Roles, n_rows: int) -> Hints:
     """What the user and the format say of the columns."""
     return Hints(
         categorical={*map(source.column, roles.categorical), *source.declared_text},
         may_drift=set(map(source.column, roles.may_drift)),
+        monotone=_directions(source, roles),
         encoders={source.column(given): part for given, part in roles.encoders.items()},
         keep_identifiers=roles.keep_identifiers,
         conventions=source.conventions,
@@ -105,9 +123,10 @@ def read_labelled(source: Source, roles: Roles) -> Labelled:
         cells, name, verbatim=name in hints.categorical, typed=source.typed
     )
     batch = labelled_rows(source, batch, name, labelled)
-    weights = read_weights(source, batch, roles)
+    weights, numbers = read_weights(source, batch, roles), np.flatnonzero(labelled)
     if weights is not None and len(kept := rows_with_weight(weights)) < len(weights):
         batch, target = batch.take(kept), target.take(kept).without_empty_classes()
+        numbers = numbers[kept]
     target = with_facts(target, source, batch, roles)
     typed = type_table(source.raw_table(batch, names), hints)
     for ignored in dict.fromkeys(map(source.column, roles.ignore)):
@@ -116,7 +135,19 @@ def read_labelled(source: Source, roles: Roles) -> Labelled:
         notice(*message.pieces)
     notice(_account(typed.table))
     notice(f"Target {name!r} has {len(target.classes):,} classes: {listing(target.classes, 12)}.")
-    return Labelled(typed.table, target, source.names, np.flatnonzero(~labelled))
+    segments = read_segments(source, batch, roles)
+    return Labelled(typed.table, target, source.names, np.flatnonzero(~labelled), numbers, segments)
+
+
+def read_segments(source: Source, batch: Batch, roles: Roles) -> Table | None:
+    """The column that is named in ``by``, as a table of its own."""
+    if not roles.by:
+        return None
+    hints = Hints(
+        categorical={*map(source.column, roles.categorical), *source.declared_text},
+        conventions=source.conventions,
+    )
+    return type_table(source.raw_table(batch, [source.column(roles.by)]), hints).table
 
 
 def with_facts(target: Target, source: Source, batch: Batch, roles: Roles) -> Target:

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from covering_core.data.frames import match_columns
-from covering_core.data.labels import known_labels
+from covering_core.data.labels import Target, known_labels
 from covering_core.data.polars_cells import polars_cells
 from covering_core.data.reading import TableReader
 from covering_core.data.schema import Schema
 from covering_core.data.table import Table
-from covering_core.files.labelled import labelled_rows
+from covering_core.files.labelled import Labelled, Roles, labelled_rows, read_segments
 from covering_core.files.margins import less_margins
 from covering_core.files.opening import open_records, open_source
 from covering_core.files.source import Batch, ReadOptions, Source
@@ -80,11 +80,11 @@ def read_points(
 
 
 def read_test_table(
-    expected: Expected, data: str, options: ReadOptions, target: str | None, ignore: Sequence[str]
-) -> tuple[Table, Array, list[Any]]:
-    """A file's labelled rows, their class codes, and the model's classes plus any new ones."""
+    expected: Expected, data: str, options: ReadOptions, roles: Roles
+) -> tuple[Labelled, list[Any]]:
+    """A file's labelled rows, and the model's classes plus any new ones."""
     with open_source(data, attrs.evolve(options, schema=expected.schema)) as source:
-        target, layout = target or source.target or expected.target, expected.file_columns
+        target, layout = roles.target or source.target or expected.target, expected.file_columns
         if target is None:
             raise InputError(
                 "the model does not know its target's name; give it with ", Setting("target")
@@ -92,12 +92,18 @@ def read_test_table(
         if not source.named and target in layout and len(layout) == len(source.names):
             target = source.names[layout.index(target)]
         name = source.column(target)
-        _, read = _feature_reader(source, expected, ignore, name)
+        _, read = _feature_reader(source, expected, roles.ignore, name)
         batch = source.read_all()
     codes, classes = known_labels(polars_cells(source.series(batch, name)), expected.classes)
     if not (codes >= 0).any():
         raise InputError(f"there are no rows with a label in {name!r} to evaluate on")
-    return read(labelled_rows(source, batch, name, codes >= 0)), codes[codes >= 0], classes
+    batch, numbers = labelled_rows(source, batch, name, codes >= 0), np.flatnonzero(codes >= 0)
+    known, segments = (
+        Target(codes[numbers], expected.classes, name),
+        read_segments(source, batch, roles),
+    )
+    skipped = np.flatnonzero(codes < 0)
+    return Labelled(read(batch), known, source.names, skipped, numbers, segments), classes
 
 
 def _feature_reader(

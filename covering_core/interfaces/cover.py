@@ -17,6 +17,8 @@ class Cover(Part):
     """Whether it is many trees already, so that ``compare`` need not try it under a splitter."""
     takes_weights: ClassVar[bool] = False
     """Whether ``grow`` heeds ``data.weights``. If not, a fit with weights is refused."""
+    takes_monotone: ClassVar[bool] = False
+    """Whether its vote keeps to ``data.monotone`` on every row. If not, such a fit is refused."""
 
     @property
     def target_coverage(self) -> float | None:

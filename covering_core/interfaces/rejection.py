@@ -38,6 +38,10 @@ class Polled:
     """The class that each row would be given."""
     covered: Bools
     novelty: Floats
+    classes: Sequence[Any] = ()
+    """In a fit: the labels as the user has them."""
+    class_weights: Floats | None = None
+    """In a fit: the user's weight for each class, if any were given."""
 
     @property
     def confidence(self) -> Floats:
@@ -68,6 +72,11 @@ class RejectionStrategy(Part):
     def follows_nearest(self) -> bool:
         """Whether its answer is always ``nearest_vote``, so labels need no test of coverage."""
         return False
+
+    @property
+    def keeps_vote(self) -> bool:
+        """Whether what it answers has the vote's probabilities, as monotone columns need."""
+        return self.follows_nearest
 
     def fit(self, data: TrainingData, members: Sequence[Member]) -> State | None:
         """Learn what ``weigh`` needs from the training rows and the voters, if anything."""
@@ -108,3 +117,41 @@ class LearnsOutOfFold(Protocol):
 
     def fit_out_of_fold(self, rows: Polled, y: Ints) -> State:
         """Called in place of ``fit``, with out-of-fold votes and the true classes."""
+
+
+class Budget(NamedTuple):
+    """The share of the answers that may be wrong: of all, or of those with each label."""
+
+    rate: float
+    per_class: bool = False
+
+
+@runtime_checkable
+class HasBudget(Protocol):
+    """A strategy that promises few errors, so that an evaluation says whether it kept to that."""
+
+    def budget(self) -> Budget:
+        """The promise."""
+
+
+class Costs(NamedTuple):
+    """What it costs to get a row of each true class wrong, and to give a row no label."""
+
+    miss: Floats
+    refer: float
+
+    def of(self, truth: Array, codes: Array) -> Floats:
+        """Each answer's cost. -1 is no label, and missing a class past the known ones costs 1."""
+        missed = np.append(self.miss, 1.0).take(truth, mode="clip") * (codes != truth)
+        return np.where(codes < 0, self.refer, missed)
+
+
+@runtime_checkable
+class HasCosts(Protocol):
+    """A reviewer that labels rows by what mistakes cost, so that an evaluation adds those up."""
+
+    def costs(self, state: Any) -> Costs:
+        """By class."""
+
+    def cheapest(self, probabilities: Floats, state: Any) -> Array:
+        """Each row's label, if it must have one. This takes the place of the likeliest."""

@@ -65,6 +65,13 @@ class TrainingData:
     """Each row's ``Design.cases``."""
     anomalous: Bools | None = None
     """The rows that the core would leave uncovered if they were new. A coverage counts them."""
+    monotone: Ints = attrs.field()
+    """By encoded column: 1 if the second class must never get less likely as it rises, -1 if never
+    likelier, and else 0."""
+
+    @monotone.default
+    def _none_is_monotone(self) -> Ints:
+        return np.zeros(len(self.roles), np.int32)
 
     @may_drift.default
     def _none_drifts(self) -> Bools:
@@ -111,6 +118,7 @@ class TrainingData:
             sources=self.sources[columns],
             roles=self.roles[columns],
             may_drift=self.may_drift[columns],
+            monotone=self.monotone[columns],
         )
 
 

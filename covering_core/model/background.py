@@ -15,14 +15,13 @@ _LEAST_CASES = 3
 """Of independent rows, that a number or a whole row must rest on."""
 
 
-def background_rows(
-    rows: Dataset, encoder: TableEncoder, leading: Array, count: int, rng: np.random.Generator
-) -> Floats:
+def background_rows(rows: Dataset, encoder: TableEncoder, leading: Array, count: int) -> Floats:
     """Up to so many, in no order.
 
     Each takes its cells from several cases that are alike in the ``leading`` features, so that the
-    cells still go together.
+    cells still go together. No seed sways them, or shares and importances would vary with it.
     """
+    rng = np.random.default_rng(0)
     drawn = rng.choice(len(rows), min(len(rows), 10 * _POOL_ROWS), replace=False)
     drawn = drawn[rows.design.take(drawn).sample(_POOL_ROWS)]
     drawn = drawn[np.argsort(rows.design.y[drawn], kind="stable")]

@@ -2,18 +2,56 @@
 
 import hashlib
 import math
+from typing import Self
 
 import attrs
 import numpy as np
 
 from covering_core.data.profile import Profile
 from covering_core.data.table import Table
-from covering_core.support.arrays import Array, Floats, even_sample, require, within
+from covering_core.support.arrays import Array, Bools, Floats, even_sample, require, within
 from covering_core.support.errors import OptionError
 from covering_core.support.messages import Setting
 
 _CLEAR_LEAD, _LEAST_GAIN = 3.0, 0.02
 """In standard errors, and as a share of the prior's loss."""
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Answers:
+    """What a model said of some rows."""
+
+    rows: int
+    counts: Array
+    """(classes + 1,) The covered ones that got each label, and last those that got none."""
+    sums: Floats
+    """(2,) Of the greatest probability of each covered row, and of its square."""
+
+    @classmethod
+    def of(cls, codes: Array, covered: Bools, probabilities: Floats) -> Self:
+        size, sure = probabilities.shape[1] + 1, probabilities.max(axis=1)[covered]
+        return cls(
+            rows=len(codes),
+            counts=np.bincount(codes[covered] % size, minlength=size),
+            sums=np.array([sure.sum(), (sure**2).sum()], np.float64),
+        )
+
+    def __add__(self, other: Self) -> Self:
+        counts, sums = self.counts + other.counts, self.sums + other.sums
+        return type(self)(rows=self.rows + other.rows, counts=counts, sums=sums)
+
+    def validate(self, n_classes: int) -> None:
+        require(self.counts.shape == (n_classes + 1,) and self.sums.shape == (2,), "answers")
+        require(self.rows and within(np.r_[self.counts, self.sums], 0, 2 * self.rows), "counts")
+
+
+@attrs.frozen(kw_only=True)
+class Leak:
+    """A column that all but gives the label away."""
+
+    column: str
+    right: float
+    """How often it alone tells a row's class, as a mean over the classes."""
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -26,6 +64,9 @@ class Expectations:
     """(rows,) The probability that held-out rows gave their true class, ascending."""
     is_guessing: bool = False
     """Whether those rows' log loss was no better than the prior's, but for chance."""
+    answers: Answers | None = None
+    """What it would have said of those rows."""
+    leaks: tuple[Leak, ...] = ()
     profile: Profile | None = None
     fingerprint: str | None = None
     """Of the training table, to know it again."""
@@ -43,7 +84,9 @@ class Expectations:
         rank = math.floor((len(self.true_shares) + 1) * (1 - level))
         return float(self.true_shares[rank - 1]) * (1 - 1e-6) if rank else 0.0
 
-    def validate(self, n_features: int) -> None:
+    def validate(self, n_features: int, n_classes: int) -> None:
+        if self.answers:
+            self.answers.validate(n_classes)
         require(0 <= (self.coverage or 0) <= 1, "a coverage from 0 to 1")
         if (shares := self.true_shares) is not None:
             require(shares.ndim == 1 and within(shares, 0, 1.001), "shares from 0 to 1")

@@ -10,7 +10,16 @@ import numpy as np
 from covering_core.data.table import Table
 from covering_core.encoding.table_encoder import Encoded, TableEncoder
 from covering_core.interfaces.part import State
-from covering_core.interfaces.rejection import Outlook, Polled, Reviewer
+from covering_core.interfaces.rejection import (
+    Budget,
+    Costs,
+    HasBudget,
+    HasCosts,
+    Outlook,
+    Polled,
+    Reviewer,
+)
+from covering_core.interfaces.voter import Vote
 from covering_core.model.class_weights import ClassWeights, choose
 from covering_core.model.committee import Committee
 from covering_core.model.expectations import Expectations
@@ -94,6 +103,30 @@ class Model:
         return call(strategy, strategy.outlook, self.rejection_state)
 
     @cached_property
+    def budget(self) -> Budget | None:
+        """The strategy's promise of few errors, if it makes one."""
+        strategy = self.recipe.rejection
+        return call(strategy, strategy.budget) if isinstance(strategy, HasBudget) else None
+
+    @cached_property
+    def costs(self) -> Costs | None:
+        """What mistakes and referrals cost, if the strategy goes by that."""
+        strategy = self.recipe.rejection
+        if isinstance(strategy, HasCosts):
+            return call(strategy, strategy.costs, self.rejection_state)
+        return None
+
+    def labels_of(self, probabilities: Floats) -> Array:
+        """The class that each row gets if it gets any: by the costs, or else the class weights."""
+        if self.costs is None:
+            return choose(probabilities, self.class_weights)
+        strategy: Any = self.recipe.rejection
+        codes = call(strategy, strategy.cheapest, probabilities, self.rejection_state)
+        return checked(
+            strategy, "cheapest", codes, "iu", probabilities.shape[:1], (0, len(self.classes))
+        )
+
+    @cached_property
     def _coverage_is_moot(self) -> bool:
         """Whether a row gets the same weights covered or not, so that nobody need check."""
         strategy = self.recipe.rejection
@@ -108,7 +141,7 @@ class Model:
             if not self._coverage_is_moot:
                 codes = self._chosen(*self._weigh(block)[:2])
             elif self.class_weights:
-                codes = choose(self.committee.guess(block.X), self.class_weights)
+                codes = self.labels_of(self.committee.guess(block.X))
             else:
                 codes = self.committee.classify(block.X)
             labels.take(codes, out=predictions[rows], mode="wrap")
@@ -117,7 +150,7 @@ class Model:
         return predictions
 
     def probabilities(self, table: Table, threads: int = 1) -> Floats:
-        """Each row's class probabilities; the prior where it is rejected."""
+        """Each row's class probabilities; the prior where nothing speaks for any class."""
         probabilities = np.empty((len(table), len(self.classes)))
 
         def weigh_block(rows: slice, block: Encoded) -> None:
@@ -148,7 +181,7 @@ class Model:
         """Rows by classes: sets that hold the true class that often, and always the label."""
         least, votes = self.expectations.least_in_set(level), self.votes(table, threads)
         sets = votes >= least
-        sets[np.arange(len(votes)), choose(votes, self.class_weights)] = True
+        sets[np.arange(len(votes)), self.labels_of(votes)] = True
         return sets
 
     def decide(self, table: Table, threads: int = 1, *, probabilities: bool = False) -> Verdicts:
@@ -186,24 +219,36 @@ class Model:
     def _weigh(
         self, block: Encoded, *, with_novelty: bool = False
     ) -> tuple[Floats, Array, Bools, Floats | None]:
-        strategy = self.recipe.rejection
-        with_novelty = with_novelty or isinstance(strategy, Reviewer)
+        with_novelty = with_novelty or isinstance(self.recipe.rejection, Reviewer)
         weights, covered, novelty = self.committee.poll(*block, with_novelty=with_novelty)
         status = np.full(len(covered), COVERED, np.int8)
         uncovered = np.flatnonzero(~covered)
         if uncovered.size:
             weights[uncovered], answered = self.fall_back(block, uncovered)
             status[uncovered] = np.where(answered, FALLBACK, REJECTED)
-        if isinstance(strategy, Reviewer) and novelty is not None:
-            labels = choose(weights, self.class_weights)
-            rows = Polled(
-                X=block.X, weights=weights, labels=labels, covered=covered, novelty=novelty
-            )
-            reviewed = call(strategy, strategy.review, rows, self.rejection_state)
-            weights, answered = self._shares("review", reviewed, len(covered))
+            if self.encoder.schema.directions and (left := uncovered[~answered]).size:
+                weights[left] = self.committee.guess(block.X[left])  # the prior has no direction
+        if novelty is not None:
+            weights, answered = self.review(block.X, Vote(weights, covered, novelty))
             status[~answered] = REJECTED
-            weights[status == REJECTED] = self.origin.prior
         return weights, status, covered, novelty
+
+    def review(self, X: Floats, vote: Vote) -> tuple[Floats, Bools]:
+        """A reviewer's probabilities, and which rows it answers. The others keep their own."""
+        strategy, (weights, covered, novelty) = self.recipe.rejection, vote
+        if not isinstance(strategy, Reviewer):
+            return weights, np.ones(len(X), bool)
+        assert novelty is not None
+        labels = self.labels_of(weights)
+        rows = Polled(X=X, weights=weights, labels=labels, covered=covered, novelty=novelty)
+        reviewed = call(strategy, strategy.review, rows, self.rejection_state)
+        shares, answered = self._shares("review", reviewed, len(X))
+        return np.where(answered[:, None], shares, weights), answered
+
+    def answers_to(self, rows: Polled) -> Array:
+        """The codes that the covered among some held-out votes would get."""
+        weights, answered = self.review(rows.X, Vote(rows.weights, rows.covered, rows.novelty))
+        return np.where(answered, self.labels_of(weights), -1)
 
     def fall_back(self, block: Encoded, rows: Array) -> tuple[Floats, Bools]:
         """The strategy's probabilities for these rows, and whether it answered for each."""
@@ -225,4 +270,4 @@ class Model:
         return shares, answered
 
     def _chosen(self, weights: Floats, status: Array) -> Array:
-        return np.where(status == REJECTED, -1, choose(weights, self.class_weights))
+        return np.where(status == REJECTED, -1, self.labels_of(weights))

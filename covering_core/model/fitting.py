@@ -19,7 +19,13 @@ from covering_core.interfaces.training import Context, TrainingData
 from covering_core.interfaces.voter import Member
 from covering_core.model.class_weights import ClassWeights, choose
 from covering_core.model.committee import Committee
-from covering_core.model.expectations import Expectations, fingerprint, is_guessing, true_shares
+from covering_core.model.expectations import (
+    Answers,
+    Expectations,
+    fingerprint,
+    is_guessing,
+    true_shares,
+)
 from covering_core.model.fitted import Model, Origin
 from covering_core.model.growing import (
     FEW_VOTES,
@@ -27,8 +33,10 @@ from covering_core.model.growing import (
     grow_members,
     training_data,
 )
+from covering_core.model.leaks import find_leaks
+from covering_core.model.monotone import require_monotone
 from covering_core.model.out_of_fold import HeldOut, held_out_votes
-from covering_core.model.summarising import fit_surrogate
+from covering_core.model.summarising import fit_surrogate, leading_features
 from covering_core.parts.contracts import call, require_declared
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array, even_sample
@@ -36,6 +44,8 @@ from covering_core.support.errors import InputError, OptionError
 from covering_core.support.limits import MAX_ROWS, refuse_past
 from covering_core.support.threads import Progress, row_blocks, run_each
 
+_SUSPECTS = 5
+"""A column that gives the label away is among the few that a cover relies on most."""
 _CHECKED_ROWS = 1000
 """Sets must hold the class of so many training rows as often as that of held-out ones. Those had
 other voters, and where many rows get one vote, a hair's difference would leave them all out."""
@@ -82,9 +92,10 @@ def dataset_for(recipe: Recipe, table: Table, target: Target, threads: int = 1) 
     refuse_past(len(table), MAX_ROWS, "rows", "fit on a sample, or with Dask")
     if target.weights is not None and not recipe.cover.takes_weights:
         raise OptionError(f"the cover {recipe.cover.name!r} cannot use sample weights")
+    require_monotone(recipe, table.schema, len(target.classes))
     if target.times is not None and not recipe.cover.needs_exact_encoding:
         table = with_advancing_columns(table, target.times)
-    return Dataset.of(*counts_as_rows(table, target), threads)
+    return Dataset.of(*counts_as_rows(table, target)[:2], threads)
 
 
 def _class_rows(target: Target, threads: int) -> Array:
@@ -127,21 +138,30 @@ def assemble_model(
         )
     if isinstance(strategy, LearnsOutOfFold):
         assert votes is not None
-        rows = attrs.evolve(votes.rows, labels=choose(votes.rows.weights, class_weights))
+        rows = attrs.evolve(
+            votes.rows,
+            labels=choose(votes.rows.weights, class_weights),
+            classes=classes.tolist(),
+            class_weights=class_weights.weights if class_weights else None,
+        )
         state = call(strategy, strategy.fit_out_of_fold, rows, votes.y)
     else:
         state = call(strategy, strategy.fit, data, committee.members)
     require_declared(strategy, "fit", state, strategy.state_class() or type(None))
     model = Model(recipe, encoder, classes, committee, state, origin, class_weights, expectations)
+    if votes is not None and len(votes.y):
+        answers = Answers.of(model.answers_to(votes.rows), votes.rows.covered, votes.rows.weights)
+        model = attrs.evolve(model, expectations=attrs.evolve(expectations, answers=answers))
     return _described(model, sample, data.X, threads) if sample else model
 
 
 def _described(model: Model, rows: Dataset, X: Array, threads: int) -> Model:
     """With what it keeps of these rows, to watch new ones and to explain itself."""
     mark, encoder = fingerprint(rows.table), model.encoder
+    leaks = find_leaks(rows, leading_features(model, _SUSPECTS, len(encoder.names)))
     rows = attrs.evolve(rows, table=encoder.widened(rows.table, X))
     profile = Profile.of(rows, encoder.single, model.origin.seed)
-    expectations = attrs.evolve(model.expectations, profile=profile, fingerprint=mark)
+    expectations = attrs.evolve(model.expectations, profile=profile, fingerprint=mark, leaks=leaks)
     if (shares := expectations.true_shares) is not None:
         some = rows.take(rows.design.sample(_CHECKED_ROWS))
         own = true_shares(model.votes(some.table, threads), some.design.y)

@@ -16,6 +16,7 @@ from covering_core.interfaces.rejection import LearnsOutOfFold
 from covering_core.interfaces.splitter import Splitter, View
 from covering_core.interfaces.training import LOOKED_UP, Context, TrainingData
 from covering_core.interfaces.voter import Member
+from covering_core.model.monotone import encoded_directions
 from covering_core.parts.contracts import broken, call, checked, require_declared
 from covering_core.parts.recipe import Recipe
 from covering_core.support.arrays import Array
@@ -86,6 +87,7 @@ def training_data(
         weights=design.weights,
         groups=design.blocks,
         may_drift=np.array([c.may_drift for c in encoder.schema.features])[encoder.sources],
+        monotone=encoded_directions(encoder),
         cases=design.cases,
         anomalous=(anomalies > 0) | anomalous_if_new(encoder, rows),
     )

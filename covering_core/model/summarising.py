@@ -5,7 +5,6 @@ import numpy as np
 from covering_core.data.dataset import Dataset
 from covering_core.interfaces.capabilities import HasImportances
 from covering_core.model.background import background_rows
-from covering_core.model.class_weights import choose
 from covering_core.model.fitted import Model
 from covering_core.model.rule_tree import short_rules
 from covering_core.model.surrogate import Conditions, Surrogate
@@ -18,8 +17,8 @@ _ROWS_A_RULE, _RULES, _MOST_RULES = 700, (6, 16), 100
 """Few and large rules, so that their precision can be measured; more among many classes."""
 MOST_PLAYERS = 256
 """The most features that are credited, since a walk costs the square of their number."""
-_WALK_STEPS, _WALKS = 5000, (16, 256)
-_NEARNESS_FEATURES, _SCATTER = 32, (5**0.5 - 1) / 2
+_WALK_STEPS, _WALKS = 16_000, (16, 256)
+_NEARNESS_FEATURES, _SCATTER = 64, (5**0.5 - 1) / 2
 
 
 def fit_surrogate(model: Model, rows: Dataset, threads: int) -> Surrogate:
@@ -42,7 +41,10 @@ def fit_surrogate(model: Model, rows: Dataset, threads: int) -> Surrogate:
     counts = counts.reshape(len(rules), n_classes)
     labels = _labels(counts, model)
     asked = even_sample(len(y), _ASKED_ROWS)
-    answers = choose(model.votes(table.take(counted[asked]), threads), model.class_weights)
+    answers = voted = model.labels_of(model.votes(some := table.take(counted[asked]), threads))
+    if not model.recipe.rejection.follows_nearest:
+        answers = model.predict(some, np.arange(n_classes + 1), threads)
+    cells_of_answers = places[asked] * (n_classes + 1) + answers
 
     def tally(places: Array, classes: Array) -> Array:
         hits = places[classes == labels[places]]
@@ -59,9 +61,12 @@ def fit_surrogate(model: Model, rows: Dataset, threads: int) -> Surrogate:
         labels=labels,
         counts=counts,
         tested=tally(places[~shaping], y[~shaping]),
-        asked=tally(places[asked], answers),
+        asked=tally(places[asked], voted),
+        answers=np.bincount(cells_of_answers, None, counts.size + len(rules)).reshape(
+            len(rules), -1
+        ),
         has_gaps=has_gaps,
-        background=background_rows(rows, model.encoder, leading, n_walks, rng),
+        background=background_rows(rows, model.encoder, leading, n_walks),
     )
 
 
@@ -98,7 +103,7 @@ def _places(rules: list[Conditions], cells: dict[int, Floats]) -> Array:
 def _labels(counts: Array, model: Model) -> Array:
     """Each rule's likeliest class. A class with no rule takes the spare one where it is densest."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    labels, overall = choose(shares, model.class_weights), counts.sum(axis=0) / counts.sum()
+    labels, overall = model.labels_of(shares), counts.sum(axis=0) / counts.sum()
     for code in np.argsort(-overall, kind="stable")[: len(labels)]:
         is_spare = np.bincount(labels)[labels] > 1
         density = shares[:, code] * is_spare

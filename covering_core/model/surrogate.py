@@ -73,6 +73,8 @@ class Surrogate:
     """(rules, 2) The rows that did not shape the rule, and those of them with its label."""
     asked: Array
     """(rules, 2) The rows that the model was asked about, and those it gave the rule's label."""
+    answers: Array | None
+    """(rules, classes + 1) Those rows by the model's answer, and last the ones that got none."""
     has_gaps: Bools
     """(features,) Whether a counted row lacks it."""
     background: Floats
@@ -92,7 +94,10 @@ class Surrogate:
         n_rules, features = len(self.rules), schema.features
         require(n_rules and self.labels.shape == (n_rules,), "a label a rule")
         require(self.labels.dtype.kind == "i" and within(self.labels, 0, n_classes), "known labels")
-        for each, width in (self.counts, n_classes), (self.tested, 2), (self.asked, 2):
+        counted = [(self.counts, n_classes), (self.tested, 2), (self.asked, 2)]
+        for each, width in counted + (
+            [] if self.answers is None else [(self.answers, n_classes + 1)]
+        ):
             require(each.shape == (n_rules, width) and within(each, 0, 2**48), "counts of rows")
         for condition in (each for rule in self.rules for each in rule):
             require(0 <= condition.feature < len(features), "known features")

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
@@ -34,7 +35,11 @@ _TYPES: dict[type, _Type] = {
     int: _Type(int, Integral, "a whole number"),
     float: _Type(_number, Real, "a number"),
     str: _Type(str, str, "text"),
+    dict: _Type(_number, Mapping, "a number for each label"),
 }
+
+_OPTION = re.compile(r"\s*(\w+)\.(.+?)=\s*([-+.\d][-+.\deE]*)\s*(?:,|$)|([^,]+)")
+"""A label may hold commas and equals signs, as in ``miss.<=50K=3``."""
 
 
 @functools.cache
@@ -43,7 +48,7 @@ def option_types(part: Any) -> dict[str, tuple[type, bool]]:
     hints, types = typing.get_type_hints(part), {}
     for field in attrs.fields(part):
         hint = hints.get(field.name)
-        choices = set(typing.get_args(hint)) or {hint}
+        choices = {typing.get_origin(each) or each for each in typing.get_args(hint) or [hint]}
         plain = list(choices - {NoneType})
         if (
             len(plain) != 1
@@ -52,25 +57,29 @@ def option_types(part: Any) -> dict[str, tuple[type, bool]]:
         ):
             raise PluginError(
                 f"option {field.name!r} of {part.name!r} needs a plain default, and the annotation "
-                "int, float, bool or str, perhaps with `| None`"
+                "int, float, bool or str, perhaps with `| None`; or `dict[Any, float] | None`"
             )
         types[field.name] = (plain[0], NoneType in choices)
     return types
 
 
 def read_options(part: type[Part], text: str) -> dict[str, object]:
-    """The values written as ``key=value,key=value``."""
-    values: dict[str, object] = {}
-    for option in filter(str.strip, text.split(",")):
+    """The values written as ``key=value,key=value``; a dict's as ``key.LABEL=value`` each."""
+    values: dict[str, Any] = {}
+    for dotted, label, number, option in _OPTION.findall(text):
         key, equals, value = (piece.strip() for piece in option.partition("="))
+        if not (dotted or option.strip()):
+            continue
+        key, value = dotted or key, number or value
         _require_options(part, [key])
-        if not equals or key in values:
-            raise OptionError(f"{part.name}: give {key} once, as {key}=VALUE")
         plain, optional = option_types(part)[key]
+        is_none = optional and value.lower() == "none"
+        own, name = (values.setdefault(key, {}), label.strip()) if dotted else (values, key)
+        if bool(dotted) != (plain is dict and not is_none) or not (dotted or equals) or name in own:
+            form = f"for each label, as {key}.LABEL" if plain is dict else f"as {key}"
+            raise OptionError(f"{part.name}: give {key} once, {form}=VALUE")
         try:
-            values[key] = (
-                None if optional and value.lower() == "none" else _TYPES[plain].read(value)
-            )
+            own[name] = None if is_none else _TYPES[plain].read(value)
         except (KeyError, ValueError):
             raise _wrong_type(part, key, value) from None
     return values
@@ -101,7 +110,12 @@ def option_text(value: object) -> str:
 
 def spec_of(part: Part) -> str:
     """The part and all its options, for reading."""
-    options = ",".join(f"{key}={option_text(value)}" for key, value in options_of(part).items())
+    options = ",".join(
+        ",".join(f"{key}.{label}={each}" for label, each in value.items())
+        if isinstance(value, Mapping) and value
+        else f"{key}={option_text(None if value == {} else value)}"
+        for key, value in options_of(part).items()
+    )
     return f"{part.name}:{options}" if options else part.name
 
 

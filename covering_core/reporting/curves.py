@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from sklearn import metrics
 
-from covering_core.evaluation.figures import pooled
 from covering_core.evaluation.scores import Scored
+from covering_core.evaluation.tested import Tested
 from covering_core.evaluation.trials import Trial
 from covering_core.model.fitted import COVERED, Verdicts
 from covering_core.reporting.canvas import COLOURS, picture, short
@@ -21,8 +21,8 @@ _MOST_NUMBERED, _MOST_NAMED = 12, 40
 
 def plot_evaluation(trials: Sequence[Trial], figures: dict[str, Any], path: Path) -> None:
     """Confusion, risk against coverage, and the curves of the commonest classes."""
-    classes, (truth, verdicts) = figures["classes"], pooled(trials)
-    scored = Scored.joined([trial.scored for trial in trials])
+    classes, tested = figures["classes"], Tested.of(trials)
+    truth, verdicts, scored = tested.truth, tested.verdicts, tested.scored
     codes = sorted(scored.judged(), key=lambda code: -(truth == code).sum())[: len(COLOURS)]
     with picture(path, 11, 10) as figure:
         confusion, risk, roc, precision = figure.subplots(2, 2).ravel()

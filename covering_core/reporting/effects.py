@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covering_core.data.schema import CATEGORY, TEXT
 from covering_core.data.table import Table
+from covering_core.evaluation.segments import bands
 from covering_core.explaining import explainer_of
 from covering_core.explaining.words import quoted, telling_words, words_in
 from covering_core.model.fitted import Model
 from covering_core.support.arrays import Array, Floats, even_sample
-from covering_core.support.messages import rounded
 
-_COLUMNS, _RANGES, _VALUES, _ROWS = 6, 5, 6, 2000
+_COLUMNS, _VALUES, _ROWS = 6, 6, 2000
 _WORDS, _WORD_ROWS = 10, 600
 
 
@@ -56,7 +55,7 @@ def effects(model: Model, table: Table, threads: int) -> list[Influence]:
             float(importances[at]),
             [
                 band(at, name, rows)
-                for name, rows in _word_bands(model, table, at, votes) or _bands(table, at)
+                for name, rows in _word_bands(model, table, at, votes) or bands(table, at, _VALUES)
                 if rows.any()
             ],
             credited is not None,
@@ -74,27 +73,3 @@ def _word_bands(model: Model, table: Table, feature: int, votes: Floats) -> list
     named = telling_words(model, table.take(rows), feature, votes[rows].argmax(axis=1), rows + 1)
     common = Counter(word for words in named for word in words[:1]).most_common(_WORDS)
     return [(f"has {quoted([w])}", np.array([w in words for words in texts])) for w, _ in common]
-
-
-def _bands(table: Table, feature: int) -> list[tuple[str, Array]]:
-    """A few ranges or common values, each with which rows have it."""
-    cells: Floats = table.values[:, feature]
-    values, firsts, sizes = np.unique(cells, return_index=True, return_counts=True)
-    n_values, gaps = np.count_nonzero(~np.isnan(values)), np.isnan(cells)
-
-    def text(at: int) -> str:
-        cell = table.cell(firsts[at], feature)
-        return cell if isinstance(cell, str) else rounded(cell)
-
-    if table.schema.features[feature].kind in (CATEGORY, TEXT):
-        common = np.argsort(-sizes[:n_values], kind="stable")[:_VALUES].tolist()
-        named = [(text(at), cells == values[at]) for at in common]
-        return [*named, ("any other", ~np.isin(cells, values[common]) & ~gaps), ("missing", gaps)]
-    middles = (np.cumsum(sizes) - sizes / 2)[:n_values] / max((~gaps).sum(), 1)
-    ranges = np.arange(n_values) if n_values <= _VALUES else (_RANGES * middles).astype(np.intp)
-    found = []
-    for number in np.unique(ranges):
-        first, last = np.flatnonzero(ranges == number)[[0, -1]].tolist()
-        name = text(first) if first == last else f"{text(first)} to {text(last)}"
-        found.append((name, (values[first] <= cells) & (cells <= values[last])))
-    return [*found, ("missing", gaps)]

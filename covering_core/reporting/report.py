@@ -6,17 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from covering_core.data.copies import find_copies
 from covering_core.data.labels import Target
 from covering_core.data.schema import LEFT_OUT
 from covering_core.data.table import Table
 from covering_core.evaluation.drift import drift_of
-from covering_core.evaluation.figures import MANY_CLASSES, budgets, weak_spots
+from covering_core.evaluation.figures import MANY_CLASSES, budgets, suspect_labels, weak_spots
 from covering_core.evaluation.figures import report as figures_of
+from covering_core.evaluation.tested import budget_sentences
 from covering_core.evaluation.trials import Candidates, Trial, trial_of
 from covering_core.explaining import explainer_of
 from covering_core.explaining.departures import departures
 from covering_core.model.expectations import fingerprint
 from covering_core.model.fitted import Model, Verdicts
+from covering_core.model.notices import leak_warnings, policy_notes
 from covering_core.reporting.effects import effects
 from covering_core.support.arrays import Array
 from covering_core.support.atomic import replacing
@@ -50,18 +53,20 @@ def make_report(
     """``labels`` are each row's class, or -1; and the model's classes, then any new ones."""
     if not len(table):
         raise InputError("there are no rows to report on")
-    verdicts, classes = model.decide(table, threads), model.classes.tolist()
+    verdicts, classes = model.decide(table, threads, probabilities=True), model.classes.tolist()
     labelled = np.flatnonzero(labels[0] >= 0) if labels else np.empty(0, np.intp)
     known = table.take(labelled) if labelled.size else table
     quality = None
     if labels and labelled.size:
         theirs = Verdicts._make(each[labelled] for each in verdicts)
         target = Target(labels[0][labelled], model.classes)
-        quality = _quality(trial_of(model, known, target, theirs, threads), labels[1])
+        quality = _quality(trial_of(model, known, target, theirs, threads), known, labels[1])
     page = render(
         "report.html",
         model=model,
         source=source,
+        policy=policy_notes(model),
+        leaks=leak_warnings(model),
         rows=len(table),
         is_training=_is_training(model, table) or _is_training(model, known),
         gaps=np.isnan(table.values).mean(axis=0).tolist(),
@@ -88,12 +93,16 @@ def _is_training(model: Model, table: Table) -> bool:
     return bool(is_shuffled) or fingerprint(table) == model.expectations.fingerprint
 
 
-def _quality(trial: Trial, classes: list[Any]) -> dict[str, Any]:
+def _quality(trial: Trial, table: Table, classes: list[Any]) -> dict[str, Any]:
     truth = trial.truth
     shares = np.bincount(truth) / len(truth)
-    figures = figures_of([trial], classes)
+    figures = figures_of([trial], classes, (find_copies(table.values, truth) or [None])[0])
     worst, confusions = weak_spots(figures) if len(classes) > MANY_CLASSES else (None, [])
     return figures | {
+        "budget_sentences": budget_sentences(figures),
+        "suspects": suspect_labels(
+            trial.scored, classes, _STRANGEST, lambda row: {"where": table.place(row)}
+        ),
         "worst": worst,
         "confusions": confusions,
         "baseline_log_loss": float(np.abs(np.log(shares[truth]).mean())),

@@ -44,6 +44,8 @@ def _from_format_2(content: Content) -> Content:
     for column in encoder["schema"]["columns"]:
         order = {True: "%d/%m/%Y", False: "%m/%d/%Y", None: ""}[column.pop("day_first")]
         column |= {
+            "direction": 0,
+            "boolean": False,
             "pooled": False,
             "idle": False,
             "unit": "",
@@ -55,12 +57,12 @@ def _from_format_2(content: Content) -> Content:
     encoder["schema"] |= {"choices": choices, "width": 0}
     encoder |= {"single": np.zeros(len(encoder["fill"]), bool), "anomalous_blank": True}
     origin["prior"] = origin["class_rows"] / origin["class_rows"].sum()
-    content["expectations"]["is_guessing"] = False
+    content["expectations"] |= {"is_guessing": False, "answers": None, "leaks": []}
     if profile := content["expectations"]["profile"]:
         peaks = np.full(len(encoder["fill"]), profile["rows"], np.int64)
         profile |= {"single": encoder["single"], "peaks": peaks}
     surrogate = content.pop("digest")
-    content["surrogate"] = surrogate and surrogate | {"counted": "training row"}
+    content["surrogate"] = surrogate and surrogate | {"counted": "training row", "answers": None}
     return content | _as_plugins(encoder)
 
 

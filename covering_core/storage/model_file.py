@@ -1,5 +1,6 @@
 """What a model file says, and the checks that make it safe to use."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -143,7 +144,11 @@ def _store_part(part: Part) -> _StoredPart:
             f"{type(part).__name__} is not registered under the name {part.name!r}; "
             "give it a name of its own, and pass it to covering_core.register"
         )
-    return _StoredPart(part.name, options_of(part), entry.distribution, entry.version)
+    options = {  # a label keeps its type only as a value
+        key: list(value.items()) if isinstance(value, Mapping) else value
+        for key, value in options_of(part).items()
+    }
+    return _StoredPart(part.name, options, entry.distribution, entry.version)
 
 
 def _stored(state: State) -> _StoredState:
@@ -158,7 +163,8 @@ def _restore_part(kind: str, stored: _StoredPart) -> Any:
             f"it needs the {kind} {stored.name!r} from {stored.distribution} {stored.version}; "
             f"install or register that plugin ({error})"
         ) from error
-    return build_part(part, stored.options)
+    options = stored.options.items()
+    return build_part(part, {k: dict(v) if isinstance(v, list) else v for k, v in options})
 
 
 def _restore_state(part: Any, stored: _StoredState, n_columns: int, n_classes: int) -> Any:
@@ -191,7 +197,7 @@ def _restore(content: Any) -> Model:
     learned = (
         _restore_state(recipe.rejection, state, encoder.width, len(classes)) if state else None
     )
-    stored.expectations.validate(len(encoder.wide_schema.names))
+    stored.expectations.validate(len(encoder.wide_schema.names), len(classes))
     if stored.surrogate:
         stored.surrogate.validate(encoder.wide_schema, len(classes))
     if weights := stored.class_weights:

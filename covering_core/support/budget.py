@@ -7,12 +7,15 @@ from covering_core.support.arrays import Bools, Floats
 _CUTS = 128
 
 
-def least_confidence(confidence: Floats, wrong: Bools, rate: float, level: float) -> float:
+def least_confidence(
+    confidence: Floats, wrong: Bools, rate: float, level: float, doubts: Floats | None = None
+) -> float:
     """The lowest threshold at which these independent rows show, by exact binomial tests at
     ``level``, that at most ``rate`` of the rows that reach it are wrong; infinite if none does.
 
     This is fixed-sequence testing, which keeps the level however many tests are made: from the
     threshold that the confidences alone make likeliest to pass, down to the first that fails.
+    ``doubts`` are the rows' own chances of an error, if those are not ``1 - confidence``.
     """
     from scipy.special import bdtr, ndtr, ndtri
 
@@ -21,7 +24,8 @@ def least_confidence(confidence: Floats, wrong: Bools, rate: float, level: float
         return np.inf
     cuts = np.unique(ordered[len(ordered) * np.arange(_CUTS) // _CUTS])[::-1]
     n_rows, n_errors = (len(each) - np.searchsorted(each, cuts) for each in (ordered, of_errors))
-    expected = np.cumsum(1 - ordered[::-1])[n_rows - 1]
+    doubts = 1 - ordered if doubts is None else doubts[np.argsort(confidence, kind="stable")]
+    expected = np.cumsum(doubts[::-1])[n_rows - 1]
     # The root of a count has the same spread whatever its mean.
     first = int((np.sqrt(rate * n_rows) - np.sqrt(expected.clip(0) + 1)).argmax())
     chances = bdtr(n_errors, n_rows, rate)[first:]

@@ -12,6 +12,7 @@ class Abstain(RejectionStrategy):
 
     name = "abstain"
     interface_version = 1
+    keeps_vote = True
 
     def weigh(self, rows: Uncovered, state: None) -> Floats:
         return np.zeros((len(rows.X), rows.n_classes))

@@ -12,6 +12,7 @@ class NearestCover(RejectionStrategy):
 
     name = "nearest-cover"
     interface_version = 1
+    keeps_vote = True
 
     max_distance: float | None = attrs.field(default=None, validator=optional(ge(0)))
     """It abstains on an uncovered row whose ``novelty``, as ``decide`` reports it, is greater."""

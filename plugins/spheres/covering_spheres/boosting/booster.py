@@ -46,6 +46,8 @@ class Shuffled:
     """How much each output's residuals count in choosing splits: more for a rare class."""
     start: Array | None = None
     """By output and row: what is added to the prior before any tree."""
+    monotone: Ints | None = None
+    """Each feature's direction, and then a zero for any ball; None if no feature has one."""
 
 
 class Checkpoint(NamedTuple):
@@ -164,9 +166,14 @@ class Booster:
                 features, start, self._sketch, sample.rows[:n_drawn], plan.ball_draws, balls
             )
             gather_cells(bins.codes, start, balls.codes, n_drawn, plan.candidates, sample)
+            if (monotone := self.table.monotone) is not None:
+                self._nodes.signs[:, 0] = monotone[np.maximum(plan.candidates.features, -1)]
             depth = choose_splits(
                 sample, n_drawn, plan.candidates.jitter, self._nodes, self._splits
             )
+            if monotone is not None:
+                chosen = self._splits["candidate"]
+                self._leaf_workspace.directions[:] = self._nodes.signs[chosen, 0]
             _record(
                 self._splits[:depth],
                 plan.candidates,
@@ -200,6 +207,7 @@ class Booster:
             rng.standard_exponential((n_rounds, tuning.BALLS, len(live)))
             / merit**tuning.BALL_GAIN_POWER
         )
+        keys[..., ~self._is_free] = np.inf
         ball_features = live[np.argsort(keys)[..., :MAX_TERMS]]
         windows = WIDE * rng.integers(0, (len(self.fit.y) - window) // WIDE + 1, n_rounds)
         return list(
@@ -213,6 +221,12 @@ class Booster:
                 self._candidates(n_rounds, merit),
             )
         )
+
+    @property
+    def _is_free(self) -> Array:
+        """Which live features may be in a ball: a distance would not keep a direction."""
+        monotone = self.table.monotone
+        return np.ones(len(self._live), bool) if monotone is None else monotone[self._live] == 0
 
     @property
     def _is_oversampled_turn(self) -> bool:
@@ -251,7 +265,8 @@ class Booster:
         rng, shape = self._rng, (n_rounds, tuning.BALLS)
         spare_rows = self._sketch.shape[1] - self._balls.lines.shape[1]
         draws, (near, setback) = np.empty(shape, BALL_DRAW), rng.random((2, *shape))
-        draws["n_terms"] = np.minimum(rng.integers(2, MAX_TERMS + 1, shape), len(self._live))
+        n_free = max(int(self._is_free.sum()), 1)
+        draws["n_terms"] = np.minimum(rng.integers(2, MAX_TERMS + 1, shape), n_free)
         draws["direction"] = rng.integers(0, min(len(self.table.prior), DIRECTIONS), shape)
         draws["anchor"] = rng.random(shape)
         draws["first_row"] = LANES * rng.integers(0, spare_rows // LANES + 1, shape)
@@ -277,7 +292,7 @@ class Booster:
         multipliers = np.where(sizes > self._n_bins, merged, FIXED_POINT)
         shifts = rng.random(sizes.shape) * FIXED_POINT / multipliers
         jitter = np.exp(self._jitter * rng.standard_normal((n_rounds, DEPTH, width), f32))
-        jitter[..., : tuning.BALLS] *= tuning.BALL_GAIN_SHARE
+        jitter[..., : tuning.BALLS] *= tuning.BALL_GAIN_SHARE * bool(self._is_free.any())
         jitter[..., tuning.BALLS + n_features :] = 0
         repeated = (np.tile(each.astype(np.uint16), LANES) for each in (shifts, multipliers))
         return list(map(SplitSample, features, *repeated, jitter))

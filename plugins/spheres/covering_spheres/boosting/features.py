@@ -1,8 +1,9 @@
 """Rows as boosted trees read them: in float32, a column at a time.
 
 Each column is there twice. Thresholds read its *raw* value, in which a missing number is below
-all others. Balls read its *score*: a standard score that is softly clipped, so that one wild value
-cannot carry a row out of every ball.
+all others, unless the column is monotone: there only its flag tells a gap. Balls read its
+*score*: a standard score that is softly clipped, so that one wild value cannot carry a row out of
+every ball.
 """
 
 from typing import NamedTuple, Self
@@ -36,7 +37,7 @@ class FeatureMap(NamedTuple):
         """Every column, with its score in mean absolute deviations from its median."""
         numbers = np.arange(len(data.roles), dtype=np.int32)
         last = np.searchsorted(data.sources, data.sources, side="right").astype(np.int32) - 1
-        has_gaps = (data.roles[last] == Role.MISSING) & (last != numbers)
+        has_gaps = (data.roles[last] == Role.MISSING) & (last != numbers) & (data.monotone == 0)
         sample = units.convert(data.X[even_sample(len(data.X), tuning.UNIT_SAMPLE_ROWS)])
         deviations = (
             np.minimum(np.abs(sample), tuning.WILD_RANGES).mean(axis=0) * (np.pi / 2) ** 0.5

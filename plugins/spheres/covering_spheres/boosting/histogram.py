@@ -23,6 +23,7 @@ from covering_spheres.simd import (
     load,
     load_quad,
     store,
+    where_above,
 )
 
 f32 = np.float32
@@ -40,6 +41,8 @@ class Histograms(NamedTuple):
     histograms: Array
     gains: Array
     """Laid out like one histogram: each split's gain over all nodes, by direction."""
+    signs: Array
+    """Candidates by quads: the way that a split must move the scores, or zero for any."""
 
     @classmethod
     def empty(cls, n_rows: int, n_candidates: int, n_bins: int) -> Self:
@@ -50,6 +53,7 @@ class Histograms(NamedTuple):
             spare=np.zeros(n_rows + 1, np.int32),
             histograms=aligned_zeros(LEAVES // 2, size),
             gains=aligned_zeros(size),
+            signs=aligned_zeros(n_candidates, QUAD),
         )
 
 
@@ -69,8 +73,9 @@ def _count(sample: Sample, width: int, rows: Ints, histogram: Array) -> None:
 
 
 @kernel(inline=True)
-def _add_gains(histogram: Array, width: int, gains: Array) -> None:
-    """Newton's gain, squared residuals over hessians, of one node's every split."""
+def _add_gains(histogram: Array, width: int, signs: Array, is_signed: bool, gains: Array) -> None:
+    """Newton's gain, squared residuals over hessians, of one node's every split. One that goes
+    against its sign gains nothing there."""
     line, ridge = QUAD * width, f32(tuning.SPLIT_RIDGE)
     last_line = len(histogram) - line
     for first in range(0, line, LANES):
@@ -81,7 +86,11 @@ def _add_gains(histogram: Array, width: int, gains: Array) -> None:
             right = whole - left
             left_hessian, right_hessian = last_of_quad(left) + ridge, last_of_quad(right) + ridge
             both = left * left * right_hessian + right * right * left_hessian
-            store(gains, at, load(gains, at) + (both / (left_hessian * right_hessian) - unsplit))
+            gain = both / (left_hessian * right_hessian) - unsplit
+            if is_signed:
+                against = (left * right_hessian - right * left_hessian) * load(signs, first)
+                gain = where_above(against, 0, broadcast(0), gain)
+            store(gains, at, load(gains, at) + gain)
 
 
 @kernel(inline=True)
@@ -115,7 +124,8 @@ def choose_splits(
     sample: Sample, n_drawn: int, jitter: Array, nodes: Histograms, splits: Array
 ) -> int:
     """Write the best split of each level while one gains anything. Returns their number."""
-    width, (spans, order, spare, histograms, gains) = jitter.shape[1], nodes
+    width, (spans, order, spare, histograms, gains, signs) = jitter.shape[1], nodes
+    is_signed = bool(signs.any())
     for at in range(n_drawn):
         order[at] = at
     spans[0, 0], spans[0, 1], n_nodes = 0, n_drawn, 1
@@ -124,7 +134,7 @@ def choose_splits(
         gains[:] = 0
         for node in range(n_nodes):
             if spans[node, 1] - spans[node, 0] > 1:
-                _add_gains(histograms[node], width, gains)
+                _add_gains(histograms[node], width, signs, is_signed, gains)
         split = splits[level]
         split.candidate, split.bin, split.gain = _best_split(gains, jitter[level])
         if split.gain <= _LEAST_GAIN:

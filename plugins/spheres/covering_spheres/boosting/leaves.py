@@ -6,9 +6,10 @@ import numpy as np
 
 from covering_core import Array, kernel
 from covering_spheres import tuning
+from covering_spheres.boosting.isotonic import put_in_order
 from covering_spheres.boosting.leaf_numbers import as_leaves, as_numbers, look_up
 from covering_spheres.boosting.loss import FINAL, Fit, sum_derivatives, update_softmax
-from covering_spheres.boosting.trees import LEAVES, Trees, lay_out, leaves_of
+from covering_spheres.boosting.trees import DEPTH, LEAVES, Trees, lay_out, leaves_of
 from covering_spheres.simd import QUAD, WIDE, aligned_zeros, load_wide, store
 
 _UPDATE_ROWS = 1024
@@ -27,6 +28,10 @@ class LeafWorkspace(NamedTuple):
     values: Array
     """By set of scores, output and leaf."""
     scratch: Array
+    directions: Array
+    """By level: the sign that its answer must have in the scores, or zero for any."""
+    pulls: Array
+    """By level and leaf, for ``put_in_order``; and last each leaf's weight."""
 
     @classmethod
     def of(cls, n_rows: int, n_outputs: int) -> Self:
@@ -36,6 +41,8 @@ class LeafWorkspace(NamedTuple):
             steps=np.zeros(2 * LEAVES),
             values=aligned_zeros(2, n_outputs, LEAVES),
             scratch=aligned_zeros(WIDE),
+            directions=np.zeros(DEPTH, np.int32),
+            pulls=np.zeros((DEPTH + 1, LEAVES)),
         )
 
 
@@ -51,6 +58,13 @@ def _newton_steps(which: int, depth: int, rate: float, work: LeafWorkspace, valu
             steps[size + leaf] = (residual + ridge * tuning.PARENT_SHARE * parent) / (
                 hessian + ridge
             )
+    if work.directions.any():
+        weights = work.pulls[DEPTH]
+        for leaf in range(1 << depth):
+            weights[leaf] = sums[(1 << depth) + leaf, 2 * which + 1] + ridge
+        put_in_order(
+            steps[1 << depth : 2 << depth], weights, work.directions[:depth], work.pulls[:DEPTH]
+        )
     for leaf in range(1 << depth):
         step = rate * steps[(1 << depth) + leaf]
         values[leaf] = min(max(step, -tuning.MAX_STEP), tuning.MAX_STEP)

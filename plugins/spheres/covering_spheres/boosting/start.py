@@ -97,6 +97,11 @@ def from_scores(data: TrainingData) -> Started | None:
     return _weighed(data, None, data.X, columns) if columns.size and data.n_classes > 1 else None
 
 
+def from_prior(data: TrainingData) -> Started:
+    """One that reads no column."""
+    return _weighed(data, None, data.X, np.empty(0, np.int32))
+
+
 def from_columns(data: TrainingData, units: Units, context: Context) -> Started:
     """Of three classes or more."""
     return _weighed(data, *Linear.of(data, units, context), np.zeros(1, np.int32))

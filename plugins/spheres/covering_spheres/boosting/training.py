@@ -155,6 +155,7 @@ def _shuffled(
         oversampling=_as_scores(oversampling),
         is_oversampled=oversampling > 1,
         output_weights=output_weights,
+        monotone=np.append(data.monotone, 0) if data.monotone.any() else None,
     )
 
 
@@ -189,8 +190,9 @@ def _run(
                 return n_rounds, effects, stopping.best < n_rounds - step
             stopping.n_kept = 2 if stopping.n_kept > 2 else 1  # fewer and longer do more
         if n_rounds == tuning.EFFECTS_AFTER_ROUNDS:
+            roles = np.where(data.monotone, -1, data.roles)  # a table of effects has no order
             effects = choose_effects(
-                table.features, table.bins, data.sources, data.roles, boosters[0].fit
+                table.features, table.bins, data.sources, roles, boosters[0].fit
             )
             for booster in boosters:
                 booster.adopt(effects)

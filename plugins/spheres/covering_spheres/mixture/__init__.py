@@ -19,6 +19,7 @@ class Spheres(Cover):
     interface_version = 1
     is_ensemble = True
     takes_weights = True
+    takes_monotone = True
 
     coverage: float = attrs.field(default=0.95, validator=[gt(0), le(1)])
     """The share of new rows from the training distribution that come out covered."""

@@ -10,7 +10,7 @@ from covering_core import Context, Floats, OutOfFold, TrainingData, even_sample
 from covering_spheres import tuning
 from covering_spheres.boosting.ensemble import Ensemble
 from covering_spheres.boosting.sampling import DIRECTIONS
-from covering_spheres.boosting.start import Start, Started, from_columns, from_scores
+from covering_spheres.boosting.start import Start, Started, from_columns, from_prior, from_scores
 from covering_spheres.boosting.training import BoostingResult, boost
 from covering_spheres.calibration import HeldOutVotes, fit_calibration
 from covering_spheres.conflicts import count_conflicts
@@ -70,8 +70,9 @@ def fit_mixture(
 
 def _fit_parts(data: TrainingData, context: Context, n_votes: int) -> _Weighed:
     """The forest is grown only where it can earn a weight: where boosting cannot serve, on a small
-    table, and where boosting ran out of trees on a narrow table or on many classes. A linear model
-    is tried where there are more classes than a tree's splits can attend to."""
+    table, and where boosting ran out of trees on a narrow table or on many classes; and never
+    beside a monotone column, whose direction its balls would not keep. A linear model is tried
+    where there are more classes than a tree's splits can attend to."""
     (n_rows, n_columns), units = data.X.shape, Units.of(data.X)
     can_boost = n_rows >= tuning.MIN_BOOSTED_ROWS and data.n_classes > 1
     boosting = functools.partial(boost, data, units, _during(context, 0, 0.8), n_votes)
@@ -82,9 +83,14 @@ def _fit_parts(data: TrainingData, context: Context, n_votes: int) -> _Weighed:
     share = tuning.LINEAR_SHARE * (can_boost and data.n_classes > tuning.MANY_CLASSES)
     started = from_columns(data, units, context) if share else None
     part = started._replace(start=started.start.scaled(share)) if started else None
-    if not (can_boost and (boosted := boosting(part))):
+    is_monotone = bool(data.monotone.any())
+    if not ((can_boost or is_monotone) and (boosted := boosting(part))):
+        if is_monotone:
+            return _beside(from_prior(data), None, 1.0, data, n_votes)
         return _forest_alone(bag(data, units, context, max_rows=n_rows, n_votes=n_votes))
     kept = _Weighed(None, boosted.ensemble, None, 0.0, boosted.votes, boosted.gains)
+    if is_monotone:
+        return kept
     if data.n_classes > DIRECTIONS:
         started = started or from_columns(data, units, context)
         rows = boosted.votes.rows
