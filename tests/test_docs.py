@@ -16,7 +16,7 @@ def blocks(page, language):
 
 PRINTED = {
     "README.md": [
-        r"With at most 2% errors, it expects to answer [78]\d",
+        r"It expects to give repaid to [78]\d.*, defaulted to [3-9].*, and no label to 1\d",
         r"No label \(rejected.*\n(.*\n)+Outside because:\n  purpose = solar was never seen",
     ],
     "docs/tutorial.md": [

@@ -68,7 +68,9 @@ def say_report(
     held = figures.get("held_out")
     if never := [c for c in figures["never_predicted"] if not (held and c == held["class"])]:
         cure = " If a class is missed because it is rare, --class-weight balanced favours it."
-        say(f"Never predicted: {listing(never, 8)}.{cure * (figures['cost'] is None)}\n")
+        if figures["cost"] is not None or (figures["budget"] or {}).get("per_class"):
+            cure = " The policy allows that answer for no row."
+        say(f"Never predicted: {listing(never, 8)}.{cure}\n")
     _say_figures(figures, has_regions=has_regions)
     spread, by_fold = figures["accuracy_std"], figures["accuracy_by_fold"]
     if spread is not None:

@@ -72,22 +72,24 @@ def budget(folder):
 
 
 def drift(folder):
-    alarms, found, rng = [], [], np.random.default_rng(0)
+    alarms, outputs, found, rng = [], [], [], np.random.default_rng(0)
     for name in TABLES:
         for seed in SEEDS[:2]:
             train, known, test, _ = split_table(folder, name, seed=seed)
-            model = ours("sphere-forest:trees=8", seed=seed).fit(train, known)
+            model = ours(seed=seed).fit(train, known)
             measured = [
                 each for each in train.select_dtypes("number") if train[each].nunique() > 10
             ]
             for _ in range(10):
                 rows = test.sample(1000, random_state=rng)
-                alarms.append(model.drift(rows).columns[0].shifted)
+                alarms.append((same := model.drift(rows)).columns[0].shifted)
+                outputs.append(any(each.shifted for each in same.outputs))
                 for column in rng.choice(measured, 1) if measured else ():
                     moved = model.drift(rows.assign(**{column: 1.2 * rows[column]})).columns
                     found.append(any(each.shifted for each in moved if each.name == column))
     rows = [
         ["unshifted rows: some column is named", len(alarms), 100 * np.mean(alarms)],
+        ["unshifted rows: an output is named", len(outputs), 100 * np.mean(outputs)],
         ["a column of over ten values times 1.2: it is named", len(found), 100 * np.mean(found)],
     ]
     publish("drift.md", "drift", ["1,000 test rows", "runs", "%"], rows)

@@ -10,12 +10,10 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from business import TABLES, as_peer_wants, fitted_peer, split_table
 from common import geometric_mean, ours, publish
 
 from covering_core.explaining import explainer_of
-from covering_core.explaining.shapley import survey
 
 sys.path.append(str(Path(__file__).parents[1] / "explaining"))
 from references import exact_shapley, mixed
@@ -24,17 +22,8 @@ ROWS, BACKGROUND, TIMED_ROWS = 20, 600, 10_000
 TIMED = ["adult", "credit_default_taiwan", "dry_bean", "electricity", "hmeq", "telco_churn"]
 
 
-def both_shares(clf, rows):
-    """Those of ``explain``, and those behind ``predict --why``."""
-    model, table = clf.model_, clf._table(rows)
-    quick = explainer_of(model)._credits(table, model.decide(table), survey(model).quick)[1][:, :-1]
-    return [
-        pd.DataFrame(each).reindex(columns=rows.columns, fill_value=0).to_numpy()
-        for each in (
-            [why.mattered for why in clf.explain(rows)],
-            dict(zip(model.encoder.names, quick.T, strict=True)),
-        )
-    ]
+def own_shares(clf, rows):
+    return np.array([[why.mattered.get(name, 0) for name in rows] for why in clf.explain(rows)])
 
 
 def sampled_shapley(clf, row, code, background, rng):
@@ -64,37 +53,23 @@ def truth(folder, _):
         background, fresh = train[:BACKGROUND], train[-BACKGROUND:]
         pairs = list(zip((row for _, row in rows.iterrows()), clf.predict(rows), strict=True))
         reference = [sampled_shapley(clf, *pair, background, rng) for pair in pairs]
-        theirs, *own = (
+        theirs, own = (
             sum(fall(clf, *pair, fresh, shares) for pair, shares in zip(pairs, each, strict=True))
-            for each in (reference, *both_shares(clf, rows))
+            for each in (reference, own_shares(clf, rows))
         )
-        falls.append(100 * np.array(own) / theirs)
+        falls.append(own / theirs)
         errors.append(precision_errors(clf, test, labels))
         narrow = list(train.columns[np.argsort(-clf.feature_importances_)[:7]])
         clf.fit(train[narrow], known)
         pairs = zip((row for _, row in rows.iterrows()), clf.predict(rows), strict=True)
         exact = np.ravel([exact_shapley(clf, *pair, background[narrow]) for pair in pairs])
-        correlations.append(
-            [np.corrcoef(exact, s.ravel())[0, 1] for s in both_shares(clf, rows[narrow])]
-        )
-    rows = [
-        [
-            title,
-            *(
-                f"{each.mean():.{digits}f} ({each.min():.{digits}f})"
-                for each in np.transpose(found)
-            ),
-        ]
-        for title, found, digits in [
-            (
-                "correlation with exact Shapley values, on a table's seven leading columns",
-                correlations,
-                3,
-            ),
-            ("confidence lost by redrawing the top three, % of a sampled Shapley's", falls, 1),
-        ]
-    ]
-    publish("explanations.md", "shares", ["mean (and worst table)", "`explain`", "`--why`"], rows)
+        correlations.append(np.corrcoef(exact, own_shares(clf, rows[narrow]).ravel())[0, 1])
+    figures = {
+        "correlation with exact Shapley values, on a table's seven leading columns": correlations,
+        "confidence lost by redrawing the top three, as a ratio to a sampled Shapley's": falls,
+    }
+    rows = [[title, f"{np.mean(each):.3f}", f"{min(each):.3f}"] for title, each in figures.items()]
+    publish("explanations.md", "shares", ["", "mean", "worst table"], rows)
     row = [sum(map(len, errors)), np.concatenate(errors).mean(), max(map(np.mean, errors))]
     publish("explanations.md", "precision", ["rules", "mean error, points", "worst table"], [row])
 

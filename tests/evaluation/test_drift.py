@@ -122,3 +122,28 @@ def test_a_column_that_has_moved_on_is_given_its_cure(clf):
         "spend": False,
     }
     assert "calls. If that is only time passing, fit with `time`" in str(found)
+
+
+def noisy(n_rows, seed, n_classes, gap):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(0, n_classes, n_rows)
+    return rng.normal(size=(n_rows, 5)) + gap * np.eye(n_classes, 5)[y], y
+
+
+@pytest.mark.parametrize("cover", ["spheres", "sphere-forest"])
+@pytest.mark.parametrize(("n_rows", "n_classes", "gap"), [(300, 2, 1), (2000, 4, 3), (6000, 2, 1)])
+def test_unshifted_rows_seldom_shift_the_outputs(cover, n_rows, n_classes, gap):
+    alarms = 0
+    for seed in range(20):
+        clf = CoveringClassifier(cover, random_state=0).fit(*noisy(n_rows, seed, n_classes, gap))
+        outputs = clf.drift(noisy(10_000, 100 + seed, n_classes, gap)[0]).outputs
+        alarms += any(each.shifted for each in outputs)
+    assert alarms <= 1
+
+
+def test_a_broken_relation_shows_in_the_outputs_though_no_column_moved():
+    clf = CoveringClassifier(random_state=0).fit(*noisy(4000, 0, 2, 2))
+    found = clf.drift(np.random.default_rng(0).permuted(noisy(2000, 1, 2, 2)[0], axis=0))
+    assert not any(each.shifted for each in found.columns)
+    assert found.shifted
+    assert "The confidence is 0." in str(found)

@@ -11,9 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from references import exact_shapley
 
-from covering_core import CoveringClassifier, OptionError, load
+from covering_core import CoveringClassifier, CoveringError, OptionError, load
 from covering_core.explaining import explainer_of
-from covering_core.explaining.shapley import survey
 
 PARTS = [("spheres",), ("sphere-forest",), ("rhc", "bagging:members=8,columns=1", "lbbr")]
 PLANS = ["month's", 'a "year"', "two, years"]
@@ -64,11 +63,35 @@ def test_shares_add_up_to_the_confidence_whoever_answered(clf):
 def test_shares_are_near_exact_shapley_values(cover):
     (frame, y), rows = customers(3000, 0), customers(8, 1)[0]
     clf = CoveringClassifier(cover, random_state=0).fit(frame, y)
-    codes, model, table = clf.predict_proba(rows).argmax(axis=1), clf.model_, clf._table(rows)
+    codes = clf.predict_proba(rows).argmax(axis=1)
     exact = [exact_shapley(clf, row, codes[at], frame[:150]) for at, row in rows.iterrows()]
-    full = [[each.mattered[name] for name in frame] for each in clf.explain(rows)]
-    quick = explainer_of(model)._credits(table, model.decide(table), survey(model).quick)[1][:, :-1]
-    assert np.corrcoef(np.ravel(exact), [np.ravel(full), quick.ravel()])[0].min() > 0.95
+    found = [[each.mattered[name] for name in frame] for each in clf.explain(rows)]
+    assert np.corrcoef(np.ravel(exact), np.ravel(found))[0, 1] > 0.95
+
+
+def test_explain_and_why_give_the_same_reasons_toward_a_named_class():
+    clf = CoveringClassifier(rejection="error-budget:rate=0.1", random_state=0)
+    model, rows = clf.fit(*customers(4000, 0)).model_, customers(40, 1)[0]
+    columns = explainer_of(model).reasons(table := clf._table(rows), model.decide(table), 1)
+    explanations = clf.explain(rows)
+    assert {each.status for each in explanations} == {"covered", "rejected"}
+    for at, each in enumerate(explanations):
+        assert each.reasons == tuple(filter(None, (columns[f"why_{n}"][at] for n in (1, 2, 3))))
+        assert each.reasons[0].startswith(max(each.mattered, key=each.mattered.get))
+        assert all(f"toward {each.credited} (+" in reason for reason in each.reasons)
+
+
+@pytest.mark.parametrize("rare", [0.5, 0.04])
+def test_importances_are_steady_and_are_the_mean_size_of_the_shares(rare):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6500, 6))
+    odds = X @ [2, 1, 1, 0.5, 0, 0] + rng.logistic(size=6500)
+    y = odds > np.quantile(odds, 1 - rare)
+    models = [CoveringClassifier(random_state=seed).fit(X[500:], y[500:]) for seed in range(4)]
+    shares = [[w.mattered[f"column{n + 1}"] for n in range(6)] for w in models[0].explain(X[:500])]
+    means = np.abs(shares).mean(axis=0)
+    assert np.ptp([each.feature_importances_ for each in models], axis=0).max() < 0.05
+    assert models[0].feature_importances_ == pytest.approx(means / means.sum(), abs=0.05)
 
 
 def test_noise_has_next_to_no_importance_and_the_commonest_value_can_matter():
@@ -135,10 +158,26 @@ def test_a_change_uses_values_that_occur_and_does_change_the_answer(clf):
             changed += 1
             decided = clf.decide(rows[at : at + 1].assign(**each.change.values))
             assert each.prediction != decided.prediction[0] == each.change.prediction
+            assert decided.status[0] == "covered"
             assert decided.confidence[0] == each.change.confidence
             assert 1 <= len(each.change.values) <= 2
             assert all((frame[name] == value).any() for name, value in each.change.values.items())
     assert changed >= 12
+
+
+def test_a_change_never_gives_a_row_two_colours_nor_touches_a_fixed_column():
+    rng = np.random.default_rng(0)
+    colour, size = rng.integers(0, 3, 3000), rng.random(3000)
+    X, y = np.c_[np.eye(3)[colour], size], (colour == 0) | (size > 0.8)
+    clf = CoveringClassifier(random_state=0).fit(X, y)
+    found = clf.explain(X[:20], fixed=[3])
+    assert sum(bool(each.change) for each in found) > 10
+    for row, each in zip(X, found, strict=False):
+        new = {f"column{n + 1}": cell for n, cell in enumerate(row)}
+        new |= each.change.values if each.change else {}
+        assert (sum(list(new.values())[:3]), new["column4"]) == (1, row[3])
+    with pytest.raises(CoveringError, match="age"):
+        clf.explain(X[:1], fixed=["age"])
 
 
 def test_the_change_is_small():

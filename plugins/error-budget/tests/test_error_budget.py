@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -74,3 +76,52 @@ def test_with_groups_the_budget_holds_for_new_groups():
 def test_impossible_options_are_refused(option):
     with pytest.raises(OptionError, match=option.split("=")[0]):
         CoveringClassifier(rejection=f"error-budget:{option}").fit(*overlapping(50))
+
+
+def skewed(n_rows, seed, rare=0.15, gap=2.0):
+    rng = np.random.default_rng(seed)
+    y = 1 * (rng.random(n_rows) < rare)
+    return rng.normal(size=(n_rows, 2)) + gap * np.outer(y, [1, 0.5]), y
+
+
+@pytest.mark.parametrize(("rare", "gap"), [(0.5, 1.5), (0.15, 2.5)])
+def test_a_budget_for_each_class_holds_as_often_as_its_confidence_says(rare, gap):
+    (new, truth), kept, both = skewed(40_000, 1000, rare, gap), [], []
+    for seed in range(30):
+        clf = CoveringClassifier(rejection="error-budget:rate=0.1,per_class=true", random_state=0)
+        labels = clf.fit(*skewed(2000, seed, rare, gap)).predict(new)
+        given = np.unique(labels[labels >= 0])
+        kept.append(all((truth[labels == each] != each).mean() <= 0.1 for each in given))
+        both.append(len(given) == 2)
+    assert np.mean(kept) >= 0.85
+    assert np.mean(both) > 0.7
+
+
+def test_class_weights_spend_the_budget_on_the_class_that_they_favour():
+    (X, y), (new, truth) = skewed(6000, 0, 0.07, 1.5), skewed(40_000, 1, 0.07, 1.5)
+    plain, weighed = (
+        CoveringClassifier(rejection="error-budget:rate=0.03", class_weight=weight, random_state=0)
+        .fit(X, y)
+        .predict(new)
+        for weight in (None, "balanced")
+    )
+    assert (weighed == 1).mean() > 2 * (plain == 1).mean() + 0.005
+    assert (weighed != truth)[weighed >= 0].mean() < 0.033
+
+
+def test_a_rejected_row_keeps_its_own_probabilities():
+    (X, y), (new, _) = overlapping(2000), overlapping(500, seed=1)
+    clf = CoveringClassifier(rejection="error-budget:rate=0.05", random_state=0).fit(X, y)
+    votes = CoveringClassifier(random_state=0).fit(X, y).predict_proba(new)
+    assert (clf.predict(new) < 0).mean() > 0.2
+    np.testing.assert_allclose(clf.predict_proba(new), votes, atol=1e-6)
+
+
+def test_a_fit_says_how_often_it_gives_each_class_and_names_one_that_it_never_will(caplog):
+    caplog.set_level("INFO", "covering")
+    clf = CoveringClassifier(rejection="error-budget:rate=0.05,per_class=true", random_state=0)
+    labels = clf.fit(*skewed(4000, 0, 0.1, 1)).predict(skewed(20_000, 1, 0.1, 1)[0])
+    (share,) = re.findall(r"It expects to give 0 to ([\d.]+)%", caplog.text)
+    assert float(share) == pytest.approx(100 * (labels == 0).mean(), abs=4)
+    assert "never to give 1" in caplog.text
+    assert 1 not in labels

@@ -92,13 +92,13 @@ class LeastCost(Reviewer):
         return np.where(answered[:, None], rows.weights, 0.0)
 
     def outlook(self, state: Policy) -> Outlook:
-        named = [f"a missed {label} costs {cost:g}" for label, cost in (self.miss or {}).items()]
+        named = [f"{cost:g} for {label}" for label, cost in (self.miss or {}).items()]
         if len(named) < len(state.miss):
-            named.append(f"{'any other' if named else 'a'} miss costs 1")
+            named.append("1 for any other class" if named else "1")
         return Outlook(
             state.answered,
-            f"Where {', '.join(named)} and a referral {self.refer:g}, it expects to answer "
-            f"{state.answered:.1%} of new rows, at a cost of {state.cost:.4g} a row.",
+            f"A miss costs {', '.join(named)}; a referral costs {self.refer:g}. It expects to "
+            f"answer {state.answered:.1%} of new rows, at a cost of {state.cost:.4g} a row.",
         )
 
 

@@ -9,10 +9,11 @@ from covering_spheres.boosting.sampling import Sample
 from covering_spheres.boosting.trees import DEPTH
 
 
-def chosen(quads, cells, jitter, n_bins):
+def chosen(quads, cells, jitter, n_bins, signs=0):
     n_rows, width = cells.shape
     sample = Sample(np.arange(n_rows, dtype=np.int32), quads, cells.ravel())
     nodes, splits = Histograms.empty(n_rows, width, n_bins), np.zeros(DEPTH, SPLIT)
+    nodes.signs[:, 0] = signs
     return splits[: choose_splits(sample, n_rows, jitter, nodes, splits)], nodes
 
 
@@ -66,3 +67,28 @@ def test_rows_without_residuals_are_not_split():
     quads = np.tile(np.float32([0, 0, 0, 1]), (64, 1))
     cells = np.random.default_rng(0).integers(0, 8, (64, 4), np.uint8)
     assert len(chosen(quads, cells, np.ones((DEPTH, 4), np.float32), 8)[0]) == 0
+
+
+@given(st.integers(0, 10**6))
+def test_a_signed_split_gains_only_in_the_nodes_where_it_goes_its_way(seed):
+    rng = np.random.default_rng(seed)
+    quads = np.c_[rng.normal(size=200), np.zeros((200, 2)), rng.random(200)].astype(np.float32)
+    cells, signs = rng.integers(0, 4, (200, 4), np.uint8), rng.integers(-1, 2, 4)
+    leaves = np.zeros(200, int)
+
+    def gain(node, right, sign):
+        low, high = (quads[node & side].sum(axis=0) for side in (~right, right))
+        rise = high[0] / (high[3] + tuning.SPLIT_RIDGE) - low[0] / (low[3] + tuning.SPLIT_RIDGE)
+        change = merit(quads[node], 1 * right[node]) - merit(quads[node], 0 * right[node])
+        return change * (rise * sign >= 0) * (node.sum() > 1)
+
+    for candidate, last_left, found in chosen(quads, cells, np.ones((DEPTH, 4), "f"), 4, signs)[0]:
+        gains = [
+            sum(gain(leaves == leaf, own > at, sign) for leaf in np.unique(leaves))
+            for own, sign in zip(cells.T, signs, strict=True)
+            for at in range(3)
+        ]
+        assert [found, gains[3 * candidate + last_left]] == pytest.approx(
+            [max(gains)] * 2, abs=1e-3
+        )
+        leaves = 2 * leaves + (cells[:, candidate] > last_left)
