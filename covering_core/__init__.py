@@ -27,6 +27,13 @@ from covering_core.interfaces.encoder import (
     Output,
     TrainingColumn,
 )
+from covering_core.interfaces.exporter import (
+    Exporter,
+    TracesEncoding,
+    TracesReview,
+    TracesVote,
+    gather,
+)
 from covering_core.interfaces.part import INTERFACE_VERSION, State, whole
 from covering_core.interfaces.rejection import (
     Budget,
@@ -64,6 +71,7 @@ from covering_core.support.budget import least_confidence
 from covering_core.support.errors import (
     CoveringError,
     DataWarning,
+    ExportError,
     InputError,
     ModelFileError,
     OptionError,
@@ -76,7 +84,7 @@ if TYPE_CHECKING:
     from covering_core.evaluation.drift import ColumnDrift, Drift
     from covering_core.explaining.explanation import Explanation
     from covering_core.explaining.rules import Rule, RuleSet
-    from covering_core.model.class_weights import by_class
+    from covering_core.model.class_weights import by_class, heaviest
     from covering_core.model.description import FeatureDescription, ModelDescription
     from covering_core.reporting.report import Report
     from covering_core.support.compiling import kernel
@@ -94,6 +102,7 @@ _DEFERRED = {
     "Report": "reporting.report",
     "Rule": "explaining.rules",
     "RuleSet": "explaining.rules",
+    "heaviest": "model.class_weights",
     "by_class": "model.class_weights",
     "first_copies": "support.duplicates",
     "kernel": "support.compiling",
@@ -124,6 +133,8 @@ __all__ = [
     "Encoder",
     "Encoding",
     "Explanation",
+    "ExportError",
+    "Exporter",
     "FeatureDescription",
     "Floats",
     "HasBudget",
@@ -160,6 +171,9 @@ __all__ = [
     "Shape",
     "Splitter",
     "State",
+    "TracesEncoding",
+    "TracesReview",
+    "TracesVote",
     "TrainingColumn",
     "TrainingData",
     "Uncovered",
@@ -173,6 +187,8 @@ __all__ = [
     "even_sample",
     "first_copies",
     "first_float",
+    "gather",
+    "heaviest",
     "hookimpl",
     "is_offsets",
     "kernel",

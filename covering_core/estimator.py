@@ -39,6 +39,7 @@ from covering_core.explaining import explainer_of
 from covering_core.explaining.explanation import Explanation
 from covering_core.explaining.rules import RuleSet
 from covering_core.explaining.subset import consistent_subset
+from covering_core.exporting import export_model
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.encoder import Encoder
 from covering_core.interfaces.rejection import RejectionStrategy
@@ -365,6 +366,10 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         choices = attrs.evolve(schema.choices, **attrs.asdict(self._conventions()))
         encoder = attrs.evolve(self.model_.encoder, schema=attrs.evolve(schema, choices=choices))
         save_model(attrs.evolve(self.model_, origin=origin, encoder=encoder), Path(path))
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the model for another runtime, which the path's ending chooses: ``.onnx``."""
+        export_model(self._model(), Path(path))
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model

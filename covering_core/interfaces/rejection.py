@@ -46,7 +46,7 @@ class Polled:
     @property
     def confidence(self) -> Floats:
         """The probability of each row's label."""
-        return np.asarray(self.weights[np.arange(len(self.labels)), self.labels])
+        return np.take_along_axis(self.weights, self.labels[:, None], axis=1)[:, 0]
 
 
 class Outlook(NamedTuple):

@@ -64,6 +64,12 @@ def by_class(given: Mapping[Any, float], classes: Sequence[Any], name: Piece) ->
 
 def choose(probabilities: Floats, by: ClassWeights | None) -> Array:
     """Each row's class of greatest weighted probability."""
-    if by is not None:
-        probabilities = np.maximum(probabilities, _LEAST_PROBABILITY) * by.weights
-    return np.asarray(probabilities.argmax(axis=1))
+    return heaviest(probabilities, by.weights if by else None)
+
+
+def heaviest(probabilities: Floats, class_weights: Floats | None) -> Array:
+    """The same by an array of weights, in numpy that an exporter can trace."""
+    if class_weights is not None:
+        probabilities = np.maximum(probabilities, _LEAST_PROBABILITY) * class_weights
+    codes: Array = probabilities.argmax(axis=1)
+    return codes

@@ -4,8 +4,11 @@ import copy
 from typing import Any
 
 import attrs
+import numpy as np
 
-from covering_core.data.schema import CATEGORY
+from covering_core.data.cells import ArrayCells
+from covering_core.data.reading import Conventions, TableReader
+from covering_core.data.schema import CATEGORY, Column, Schema
 from covering_core.encoding.table_encoder import TableEncoder
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.encoder import Encoder, Encoding, Output
@@ -24,7 +27,10 @@ class FeatureDescription:
 
     name: str
     kind: str
+    unit: str
+    direction: int
     categories: tuple[str, ...]
+    gap_texts: tuple[str, ...]
     fill: float
     float32: bool
     encoder: Encoder
@@ -36,6 +42,21 @@ class FeatureDescription:
     table: Floats | None
     uncovered_values: Bools
     uncovered_gap: bool
+
+    def spellings(self) -> dict[str, float]:
+        """The usual ways to write each category and a gap, with the position or NaN for each."""
+        column = Column(name=self.name, kind=CATEGORY, categories=self.categories)
+        schema = Schema(columns=(column,), category_gaps=self.gap_texts)
+        texts = [
+            spelled
+            for text in (*self.categories, *self.gap_texts, "NaN")
+            for spelled in (text, text.lower(), text.upper(), text.title(), text.capitalize())
+        ]
+        texts += [f"{text}.0" for text in self.categories if text.isdecimal()]
+        cells = ArrayCells(np.array(texts, object))
+        places = TableReader(schema, Conventions()).categories(cells, column)[0].tolist()
+        pairs = zip(texts, places, strict=True)
+        return {text: at for text, at in pairs if not at >= len(self.categories)}
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -82,7 +103,10 @@ def describe_feature(encoder: TableEncoder, at: int) -> FeatureDescription:
     return FeatureDescription(
         name=column.name,
         kind=column.kind,
+        unit=column.unit,
+        direction=column.direction,
         categories=column.categories,
+        gap_texts=encoder.schema.category_gaps,
         fill=float(encoder.fill[at]),
         float32=bool(encoder.single[at]),
         encoder=feature.encoder,

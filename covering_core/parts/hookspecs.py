@@ -6,6 +6,7 @@ import pluggy
 
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.encoder import Encoder
+from covering_core.interfaces.exporter import Exporter
 from covering_core.interfaces.rejection import RejectionStrategy
 from covering_core.interfaces.splitter import Splitter
 
@@ -36,4 +37,10 @@ def covering_rejections() -> Iterable[type[RejectionStrategy]]:
 @hookspec
 def covering_encoders() -> Iterable[type[Encoder]]:
     """The plugin's encoder classes."""
+    raise NotImplementedError
+
+
+@hookspec
+def covering_exporters() -> Iterable[type[Exporter]]:
+    """The plugin's exporter classes."""
     raise NotImplementedError

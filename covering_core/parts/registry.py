@@ -11,6 +11,7 @@ import pluggy
 
 from covering_core.interfaces.cover import Cover
 from covering_core.interfaces.encoder import Encoder
+from covering_core.interfaces.exporter import Exporter
 from covering_core.interfaces.part import INTERFACE_VERSION, Part
 from covering_core.interfaces.rejection import RejectionStrategy
 from covering_core.interfaces.splitter import Splitter
@@ -24,6 +25,7 @@ HOOKS: dict[str, type[Part]] = {
     "covering_splitters": Splitter,
     "covering_rejections": RejectionStrategy,
     "covering_encoders": Encoder,
+    "covering_exporters": Exporter,
 }
 NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 _IN_PROCESS = "(this process)"
@@ -133,6 +135,8 @@ def _vet(part: Any, base: type[Part]) -> type[Part]:
         raise PluginError(f"{part.name!r} lacks {listing(sorted(part.__abstractmethods__))}")
     if base is Encoder and getattr(part, "reads", None) not in _READS:
         raise PluginError(f"{part.name!r} needs `reads`, as one of {listing(_READS)}")
+    if base is Exporter and not re.fullmatch(r"\.[a-z0-9]+", str(getattr(part, "suffix", ""))):
+        raise PluginError(f"{part.name!r} needs a `suffix` in lower case, such as '.onnx'")
     option_types(part)
     return cast(type[Part], part)
 

@@ -26,6 +26,10 @@ class OptionError(CoveringError):
     """A part, an option or an option's value is not valid."""
 
 
+class ExportError(CoveringError):
+    """A model that cannot be written for another runtime."""
+
+
 class PluginError(CoveringError):
     """A plugin is broken, or broke its contract."""
 

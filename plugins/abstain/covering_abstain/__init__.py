@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from covering_core import Floats, RejectionStrategy, Uncovered, hookimpl
+from covering_core import Floats, Polled, RejectionStrategy, Uncovered, hookimpl
 
 
 @attrs.frozen
@@ -16,6 +16,9 @@ class Abstain(RejectionStrategy):
 
     def weigh(self, rows: Uncovered, state: None) -> Floats:
         return np.zeros((len(rows.X), rows.n_classes))
+
+    def trace_review(self, rows: Polled, state: None) -> Floats:
+        return rows.weights * rows.covered[:, None]
 
 
 @hookimpl

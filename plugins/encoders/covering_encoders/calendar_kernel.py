@@ -18,7 +18,7 @@ def write_parts(seconds: Floats, latest: float, period: float, parts: Array, out
         )
         for at in range(len(parts)):
             if parts[at] == 0:
-                out[row, at + 1] = _month(int(days))
+                out[row, at + 1] = month_of(int(days))
             elif parts[at] == 1:
                 out[row, at + 1] = (int(days) + 3) % 7
             else:
@@ -26,7 +26,7 @@ def write_parts(seconds: Floats, latest: float, period: float, parts: Array, out
 
 
 @kernel(inline=True)
-def _month(days: int) -> int:
+def month_of(days: int) -> int:
     """Years that start in March have their leap day last, and months on a line of 153 days in 5."""
     of_era = (days + 719_468) % 146_097
     year = (of_era - of_era // 1460 + of_era // 36_524 - of_era // 146_096) // 365

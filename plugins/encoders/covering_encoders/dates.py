@@ -57,6 +57,16 @@ class Calendar(Encoding):
         )
         return encoded
 
+    def trace_encode(self, cells: Array) -> Floats:
+        from covering_encoders.calendar_kernel import month_of
+
+        time, days = np.minimum(cells, self.latest), cells // _DAY
+        if self.period:
+            time = cells - np.ceil((cells - time) / self.period) * self.period
+        month = month_of.py_func(days)  # type: ignore[attr-defined]
+        parts = month, (days + 3) % 7, (cells - days * _DAY) // 3600
+        return np.column_stack([time, *(parts[at] for at in self.parts)])
+
     def validate(self, n_columns: int, n_classes: int) -> None:
         require(self.parts.ndim == 1 and within(self.parts, 0, len(_PARTS)), "parts of a date")
 

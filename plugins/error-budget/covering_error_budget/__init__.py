@@ -15,6 +15,7 @@ from covering_core import (
     Polled,
     Reviewer,
     State,
+    gather,
     hookimpl,
     least_confidence,
     require,
@@ -33,7 +34,9 @@ class Threshold(State):
     rows: int
 
     def answers(self, rows: Polled) -> Bools:
-        return rows.covered & (rows.confidence >= self.confidence.take(rows.labels, mode="clip"))
+        least = self.confidence
+        least = least if len(least) == 1 else gather(least, rows.labels)
+        return rows.covered & (rows.confidence >= least)
 
     def validate(self, n_columns: int, n_classes: int) -> None:
         require(self.confidence.shape in ((1,), (n_classes,)), "one threshold, or one a class")
@@ -100,6 +103,8 @@ class ErrorBudget(Reviewer):
 
     def review(self, rows: Polled, state: Threshold) -> Floats:
         return np.where(state.answers(rows)[:, None], rows.weights, 0.0)
+
+    trace_review = review
 
     def outlook(self, state: Threshold) -> Outlook:
         budget = f"at most {100 * self.rate:g}% errors" + " in each label" * self.per_class

@@ -84,12 +84,15 @@ class LeastCost(Reviewer):
         return Costs(state.miss, self.refer)
 
     def cheapest(self, probabilities: Floats, state: Policy) -> Array:
-        return np.asarray(state.stakes(probabilities).argmax(axis=1))
+        codes: Array = state.stakes(probabilities).argmax(axis=1)
+        return codes
 
     def review(self, rows: Polled, state: Policy) -> Floats:
         stakes = state.stakes(rows.weights)
         answered = rows.covered & (stakes.sum(axis=1) - stakes.max(axis=1) <= self.refer)
         return np.where(answered[:, None], rows.weights, 0.0)
+
+    trace_review = review
 
     def outlook(self, state: Policy) -> Outlook:
         named = [f"{cost:g} for {label}" for label, cost in (self.miss or {}).items()]

@@ -3,7 +3,7 @@
 import attrs
 from attrs.validators import ge, optional
 
-from covering_core import Floats, RejectionStrategy, Uncovered, hookimpl
+from covering_core import Floats, Polled, RejectionStrategy, Uncovered, hookimpl
 
 
 @attrs.frozen
@@ -30,6 +30,11 @@ class NearestCover(RejectionStrategy):
         if self.max_distance is not None:
             weights[rows.novelty() > self.max_distance] = 0.0
         return weights
+
+    def trace_review(self, rows: Polled, state: None) -> Floats:
+        if self.max_distance is None:
+            return rows.weights
+        return rows.weights * (rows.covered | (rows.novelty <= self.max_distance))[:, None]
 
 
 @hookimpl

@@ -13,11 +13,14 @@ from covering_core import (
     Ints,
     Nearest,
     Shape,
+    Vote,
+    gather,
     pull_in,
     require,
     within,
 )
 from covering_rhc import search
+from covering_rhc.tracing import trace_search
 
 _TINY, _GRAIN = 2.0**-480, 2.0**-535
 
@@ -74,6 +77,11 @@ class SphereTree(CoverTree):
             apart = np.hypot.reduce(in_units(X, self.unit) - self.centres[0], axis=1, initial=0.0)
             beyond_root = (apart - np.sqrt(self.radii[0])) / self.unit
         return np.asarray(np.maximum(super().novelty(X), beyond_root))
+
+    def trace_vote(self, X: Floats) -> Vote:
+        spheres, covered, gaps = trace_search(X * self.unit, self.centres, self.radii, self.parent)
+        weights = gather(self._weights(np.arange(len(self.radii))), spheres)
+        return Vote(weights, covered, gaps / self.unit)
 
     def shapes(self, regions: Array) -> list[Shape]:
         centres, radii = self.centres[regions] / self.unit, self.radii[regions].tolist()

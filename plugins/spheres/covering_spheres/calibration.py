@@ -118,4 +118,5 @@ def _others_share(design: Design) -> Floats:
 
 
 def _normalised(odds: Floats) -> Floats:
-    return np.asarray(odds / np.einsum("rk->r", odds)[:, None])
+    shares: Floats = odds / np.einsum("rk->r", odds)[:, None]
+    return shares

@@ -85,14 +85,18 @@ class NeighbourIndex:
         starts = np.cumsum([0, *sizes[sizes > 0]], dtype=np.int32)
         return cls(rows=rows[order], labels=labels[order], starts=starts), order
 
+    @property
+    def group_centres(self) -> Array:
+        sizes = np.diff(self.starts)[:, None].astype(np.float32)
+        return np.asarray(np.add.reduceat(self.rows, self.starts[:-1]) / sizes)
+
     @cached_property
     def _packed(self) -> _Packed:
-        sizes = np.diff(self.starts)[:, None].astype(np.float32)
         row_blocks, block_starts = _groups_as_blocks(self.rows, self.starts)
         n_blocks = np.diff(block_starts)
         shifts = np.repeat(self.starts[:-1] - block_starts[:-1] * LANES, n_blocks)
         return _Packed(
-            centre_blocks=_as_blocks(np.add.reduceat(self.rows, self.starts[:-1]) / sizes),
+            centre_blocks=_as_blocks(self.group_centres),
             row_blocks=row_blocks,
             block_starts=block_starts,
             first_rows=np.arange(len(row_blocks)) * LANES + shifts,

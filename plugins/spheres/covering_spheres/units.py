@@ -30,6 +30,11 @@ class Units:
         _convert(X, self.offset, self.scale, Z)
         return Z
 
+    def trace(self, X: Floats) -> Array:
+        """The same, in numpy that an exporter can trace."""
+        Z = ((X - self.offset) / self.scale).clip(-FARTHEST, FARTHEST)
+        return np.where(np.abs(Z) > _FINEST, Z, 0.0).astype(np.float32)
+
     def convert_in_parallel(self, X: Floats, context: Context) -> Array:
         Z, step = np.empty(X.shape, np.float32), max(1, tuning.CONVERT_BLOCK_CELLS // X.shape[1])
         blocks = [slice(start, start + step) for start in range(0, len(X), step)]

@@ -16,7 +16,7 @@ from covering_spheres.simd import LANES, WIDE, load, sqrt, store, where_above
 from covering_spheres.units import FARTHEST, Units
 
 f32 = np.float32
-_BELOW_ALL = -4 * FARTHEST
+BELOW_ALL = -4 * FARTHEST
 
 
 class FeatureMap(NamedTuple):
@@ -95,4 +95,4 @@ def load_features(
                 if gaps >= 0:
                     flag = load(features, at + (gaps - feature) * stride)
                     middle = (0.5 - feature_map.offsets[gaps]) * feature_map.factors[gaps]
-                    store(features, at, where_above(flag, middle, value + _BELOW_ALL, value))
+                    store(features, at, where_above(flag, middle, value + BELOW_ALL, value))

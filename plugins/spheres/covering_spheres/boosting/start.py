@@ -12,7 +12,7 @@ from covering_spheres.boosting.loss import n_outputs
 from covering_spheres.calibration import Calibration, HeldOutVotes
 from covering_spheres.units import Units
 
-_LARGEST_SCORE, _NEWTON_STEPS = 1e4, 9
+LARGEST_SCORE, _NEWTON_STEPS = 1e4, 9
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -114,7 +114,7 @@ def _weighed(data: TrainingData, linear: Linear | None, source: Array, columns: 
     prior = np.log(np.bincount(data.y, data.weights, data.n_classes) + 0.5)
     terms = np.zeros((len(columns) + 1, len(y), data.n_classes), np.float32)
     for term, first in zip(terms, columns, strict=False):
-        term[:, -outputs:] = runs[:, first : first + outputs].clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+        term[:, -outputs:] = runs[:, first : first + outputs].clip(-LARGEST_SCORE, LARGEST_SCORE)
     terms[-1] = prior = prior - (prior[0] if outputs == 1 else prior.mean())
     *factors, extra = _regress(terms, y, data.design.row_weights[rows])
     own = prior[-outputs:]
@@ -149,7 +149,7 @@ def _add_runs(source: Array, columns: Ints, factors: Floats, bias: Floats, out: 
         for run in range(len(columns)):
             scores = source[row, columns[run] : columns[run] + len(own)]
             for at in range(len(own)):
-                own[at] += factors[run] * min(max(scores[at], -_LARGEST_SCORE), _LARGEST_SCORE)
+                own[at] += factors[run] * min(max(scores[at], -LARGEST_SCORE), LARGEST_SCORE)
 
 
 @kernel()

@@ -73,7 +73,8 @@ def _best_broad_weight(sharp: Array, broad: Array, y: Array) -> float:
 def temper(shares: Array, power: float, floor: float) -> Floats:
     """Vote shares as probabilities. The order of the classes does not change."""
     raised = np.add(shares, floor / shares.shape[1], dtype=np.float64) ** power
-    return np.asarray(raised / raised.sum(axis=1, keepdims=True))
+    tempered: Floats = raised / raised.sum(axis=1, keepdims=True)
+    return tempered
 
 
 def best_tempering(shares: Array, design: Design) -> tuple[float, float]:

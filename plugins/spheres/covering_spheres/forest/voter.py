@@ -5,13 +5,15 @@ from typing import Any
 import attrs
 import numpy as np
 
-from covering_core import Array, ClassCounts, Floats, Shape, Vote, Voter, require
+from covering_core import Array, ClassCounts, ExportError, Floats, Shape, Vote, Voter, require
 from covering_spheres import migrations
 from covering_spheres.calibration import Calibration, calibrate
 from covering_spheres.forest.bagged import BaggedTrees
 from covering_spheres.forest.predictor import sum_votes
 from covering_spheres.forest.remembered import RememberedRows
+from covering_spheres.forest.tracing import trace_forest
 from covering_spheres.novelty.score import Novelty
+from covering_spheres.novelty.tracing import trace_novelty
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -39,6 +41,13 @@ class Forest(Voter):
         if self.remembered:
             return self.remembered.vote(self.trees, X).weights
         return calibrate(self.trees.probabilities(X), self.calibration)
+
+    def trace_vote(self, X: Floats) -> Vote:
+        if self.remembered or not self.strangeness:
+            raise ExportError("this forest is from an older file, and holds rows; fit it anew")
+        probabilities = calibrate(trace_forest(self.trees, X), self.calibration)
+        novelty = trace_novelty(self.strangeness, X, probabilities)
+        return Vote(weights=probabilities, covered=novelty <= 1, novelty=novelty)
 
     def classify(self, X: Floats) -> Array:
         if self.calibration or self.remembered:  # which can change the order of the classes

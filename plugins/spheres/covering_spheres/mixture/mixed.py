@@ -1,5 +1,6 @@
 """The fitted ``spheres`` cover."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import attrs
@@ -9,15 +10,19 @@ from covering_core import Floats, Vote, Voter, require, within
 from covering_spheres import migrations
 from covering_spheres.boosting.ensemble import Ensemble
 from covering_spheres.boosting.start import Start
+from covering_spheres.boosting.tracing import trace_boosted
 from covering_spheres.calibration import Calibration, calibrate
 from covering_spheres.forest.bagged import BaggedTrees
+from covering_spheres.forest.tracing import trace_forest
 from covering_spheres.novelty.score import Novelty
+from covering_spheres.novelty.tracing import trace_novelty
 
 
 def mixed(boosted: Floats, bagged: Floats, forest_weight: float, floor: float) -> Floats:
     """The weighted geometric mean of two sets of probabilities."""
     product = (boosted + 1e-12) ** (1 - forest_weight) * (bagged + floor) ** forest_weight
-    return np.asarray(product / product.sum(axis=1, keepdims=True))
+    shares: Floats = product / product.sum(axis=1, keepdims=True)
+    return shares
 
 
 class Components(NamedTuple):
@@ -36,8 +41,10 @@ class Components(NamedTuple):
             shares = self.boosted.probabilities(X, self.start)
         elif self.start:
             shares = self.start.probabilities(self.start.source(X))
-        if self.forest:
-            bagged = self.forest.probabilities(X)
+        return self.joined(shares, self.forest.probabilities(X) if self.forest else None)
+
+    def joined(self, shares: Floats | None, bagged: Floats | None) -> Floats:
+        if bagged is not None:
             weight, floor = self.forest_weight, self.forest_floor
             shares = bagged if shares is None else mixed(shares, bagged, weight, floor)
         assert shares is not None
@@ -66,7 +73,19 @@ class Mixture(Voter):
         return Vote(weights=probabilities, covered=novelty <= 1, novelty=novelty)
 
     def guess(self, X: Floats) -> Floats:
-        return Components._make(getattr(self, name) for name in Components._fields).guess(X)
+        return self._components.guess(X)
+
+    def trace_vote(self, X: Floats) -> Vote:
+        probabilities = self._components.joined(
+            trace_boosted(self.boosted, self.start, X) if self.boosted or self.start else None,
+            trace_forest(self.forest, X) if self.forest else None,
+        )
+        novelty = trace_novelty(self.strangeness, X, probabilities)
+        return Vote(weights=probabilities, covered=novelty <= 1, novelty=novelty)
+
+    @cached_property
+    def _components(self) -> Components:
+        return Components._make(getattr(self, name) for name in Components._fields)
 
     def closest(self, x: Floats) -> Floats:
         return self.strangeness.closest(x)

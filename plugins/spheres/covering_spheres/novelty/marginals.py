@@ -10,7 +10,7 @@ from covering_spheres import tuning
 from covering_spheres.simd import LANES, load, mask_at_most, popcount
 
 _LOWER_SHARES = [0, *2.0 ** np.array([-12, -10, -8, -7, -6, -5, -4]), *np.linspace(0.11, 0.475, 8)]
-_SHARES = np.array([*_LOWER_SHARES, *(1 - share for share in reversed(_LOWER_SHARES))], np.float32)
+SHARES = np.array([*_LOWER_SHARES, *(1 - share for share in reversed(_LOWER_SHARES))], np.float32)
 """The share of the rows below each knot: closer together in the tails."""
 KNOTS = 2 * LANES
 _USUAL = 4, KNOTS - 5
@@ -32,7 +32,7 @@ class Marginals:
     def of(cls, Z: Array, tails: Array) -> Self:
         ordered = np.array(Z.T, order="C")
         ordered.sort(axis=1)
-        places = np.rint(_SHARES * (len(Z) - 1)).astype(np.intp)
+        places = np.rint(SHARES * (len(Z) - 1)).astype(np.intp)
         return cls(knots=ordered.take(places, axis=1), tails=tails, n_rows=len(Z))
 
     def measure(self, Z: Array) -> tuple[Array, Array]:
@@ -57,7 +57,7 @@ class Marginals:
 @kernel(inline=True)
 def _share_before(knot: int) -> np.float32:
     """Between the last knot that a run of equal values excludes, and the first that it holds."""
-    return (_SHARES[max(knot - 1, 0)] + _SHARES[min(knot, KNOTS - 1)]) * np.float32(0.5)  # type: ignore[no-any-return]
+    return (SHARES[max(knot - 1, 0)] + SHARES[min(knot, KNOTS - 1)]) * np.float32(0.5)  # type: ignore[no-any-return]
 
 
 @kernel()
@@ -77,8 +77,8 @@ def _measure(
             below, at_most = _share_before(n_below), _share_before(n_at_most)
             if n_below == n_at_most and 0 < n_below < KNOTS:
                 along = (value - own[n_below - 1]) / (own[n_below] - own[n_below - 1])
-                below = at_most = _SHARES[n_below - 1] + along * (
-                    _SHARES[n_below] - _SHARES[n_below - 1]
+                below = at_most = SHARES[n_below - 1] + along * (
+                    SHARES[n_below] - SHARES[n_below - 1]
                 )
             ranks[row, column] = (below + at_most) * np.float32(0.5)
             low, high = tails[column, 0], tails[column, 1]

@@ -51,11 +51,11 @@ class Prototypes:
     def distances(self, points: Array, skipped: Ints | None = None) -> tuple[Floats, Ints]:
         """To the nearest centre, counting for less where balls are large; and that ball's class."""
         distances, labels, balls = self.centres.search(points, skipped)
-        sizes = self.radii.take(balls, mode="clip") + self._usual_radius
+        sizes = self.radii.take(balls, mode="clip") + self.usual_radius
         return distances / np.sqrt(sizes), labels
 
     @functools.cached_property
-    def _usual_radius(self) -> float:
+    def usual_radius(self) -> float:
         return float(np.median(self.radii)) + 1e-6
 
     def validate(self, n_columns: int, n_classes: int) -> None:

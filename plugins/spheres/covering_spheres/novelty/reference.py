@@ -89,7 +89,7 @@ class Reference:
             relevance.in_distances.astype(f32),
         )
         whitener, limit = np.empty((len(in_distances), 0), f32), tuning.DISTANCE_LIMIT
-        spaces = [_soft_clipped(chosen, in_distances, limit)]
+        spaces = [soft_clipped(chosen, in_distances, limit)]
         if len(in_distances) <= tuning.MAX_WHITENED_COLUMNS:
             whitener = _whitener(
                 marginals.measure(plain[: tuning.WHITENING_ROWS])[0] * in_distances
@@ -111,7 +111,7 @@ class Reference:
         """A row that is in the reference is measured as new by passing over its ``own_balls``."""
         ranks, rarity = self.marginals.measure(Z)
         distance, labels = self.balls.distances(
-            _soft_clipped(Z, self.in_distances, self.distance_limit), own_balls[0]
+            soft_clipped(Z, self.in_distances, self.distance_limit), own_balls[0]
         )
         discord = distance
         if self.whitened_balls is not None:
@@ -123,7 +123,7 @@ class Reference:
         """The centre of the ball nearest to a row; the row's own value in an ignored column."""
         index = self.balls.centres
         (centre,) = index.rows[
-            index.search(_soft_clipped(z[None], self.in_distances, self.distance_limit)).rows
+            index.search(soft_clipped(z[None], self.in_distances, self.distance_limit)).rows
         ]
         slack = np.maximum(1 - (centre / self.distance_limit) ** 2, 1e-6)
         return np.where(self.in_distances, centre / np.sqrt(slack), z)
@@ -143,9 +143,10 @@ class Reference:
             self.whitened_balls.validate(n_columns, n_classes)
 
 
-def _soft_clipped(Z: Array, in_distances: Array, limit: float) -> Array:
+def soft_clipped(Z: Array, in_distances: Array, limit: float) -> Array:
     """Softly clipped, since the rarest cell already speaks for one wild value."""
-    return np.asarray(Z * in_distances / np.sqrt(1 + np.square(Z / f32(limit))))
+    clipped: Array = Z * in_distances / np.sqrt(1 + np.square(Z / f32(limit)))
+    return clipped
 
 
 def _whitener(ranks: Array) -> Array:

@@ -87,14 +87,27 @@ class Scales:
         )
 
     def score(self, measures: Measures, confidence: Floats) -> Floats:
-        """A blend orders the usual rows, and a rare cell or a discord can speak up alone."""
-        discord = self.discord.surprise(measures.discord)
-        distance = self.distance.surprise(measures.distance)
-        doubt = self.doubt.surprise(np.minimum(1 - confidence, self.most_doubt, dtype=np.float64))
+        doubt = np.minimum(1 - confidence, self.most_doubt, dtype=np.float64)
+        return self.joined(
+            self.distance.surprise(measures.distance),
+            self.rarity.surprise(measures.rarity),
+            self.discord.surprise(measures.discord),
+            self.doubt.surprise(doubt),
+            self.text.surprise(measures.text) if self.text else None,
+        )
+
+    def joined(
+        self,
+        distance: Floats,
+        rarity: Floats,
+        discord: Floats,
+        doubt: Floats,
+        text: Floats | None = None,
+    ) -> Floats:
+        """Of surprises. A blend orders the usual rows; a rare cell or a discord can speak alone."""
         blend = distance + self.doubt_share * (doubt - distance)
-        rarity = self.rarity.surprise(measures.rarity)
-        if self.text:
-            blend = np.maximum(blend, self.text.surprise(measures.text))
+        if text is not None:
+            blend = np.maximum(blend, text)
         return np.maximum(
             blend, np.maximum(rarity - self.rarity_handicap, discord - self.discord_handicap)
         )

@@ -1,0 +1,111 @@
+"""Novelty in numpy that an exporter can trace."""
+
+import numpy as np
+
+from covering_core import Array, Floats, gather
+from covering_spheres.neighbours import NeighbourIndex
+from covering_spheres.novelty.envelope import beyond_one
+from covering_spheres.novelty.marginals import KNOTS, SHARES, Marginals
+from covering_spheres.novelty.prototypes import Prototypes
+from covering_spheres.novelty.reference import soft_clipped
+from covering_spheres.novelty.score import Novelty, Scale
+from covering_spheres.simd import LANES
+
+f32 = np.float32
+
+
+def trace_novelty(novelty: Novelty, X: Floats, probabilities: Floats) -> Floats:
+    """What ``of_rows`` gives."""
+    Z = novelty.units.trace(X if novelty.columns is None else X[:, novelty.columns])
+    reference, scales = novelty.reference, novelty.scales
+    ranks, rarity = _ranks(reference.marginals, Z)
+    clipped = soft_clipped(Z, reference.in_distances, reference.distance_limit)
+    discord, nearest = distance, _ = _distances(reference.balls, clipped)
+    if reference.whitened_balls:
+        discord = _distances(reference.whitened_balls, ranks @ reference.whitener)[0]
+    doubt = np.minimum(1 - probabilities.max(axis=1), scales.most_doubt)
+    measures = [distance, rarity, discord, doubt]
+    own = [scales.distance, scales.rarity, scales.discord, scales.doubt]
+    if scales.text:
+        measures, own = [*measures, Z[:, [*reference.texts]].max(axis=1)], [*own, scales.text]
+    surprises = _surprises(own, np.column_stack(measures))
+    scores = scales.joined(*(surprises[:, at] for at in range(len(own))))
+    thresholds = np.maximum(
+        gather(novelty.thresholds[reference.balls.centres.labels], nearest),
+        gather(novelty.thresholds, probabilities.argmax(axis=1)),
+    )
+    cells, envelope = Z.astype(float), novelty.envelope
+    excess = np.maximum(envelope.low - cells, cells - envelope.high).max(axis=1)
+    return beyond_one(scores / thresholds, excess)
+
+
+def _ranks(marginals: Marginals, Z: Array) -> tuple[Array, Array]:
+    """The knots that a value reaches, and those that it passes, tell which line it lies on."""
+    knots, columns = marginals.knots, np.arange(len(marginals.knots))[:, None]
+    steps = np.sort(np.c_[knots, np.where(knots, np.nextafter(knots, f32(np.inf)), f32(1e-30))])
+    probes = np.c_[np.full(len(knots), -np.inf), steps][:, :, None]
+    n_below, n_at_most = (
+        (each).sum(2) for each in (knots[:, None] < probes, knots[:, None] <= probes)
+    )
+    is_between = (n_below == n_at_most) & (n_below > 0) & (n_below < KNOTS)
+    before, after = np.maximum(n_below - 1, 0), np.minimum(n_below, KNOTS - 1)
+    widths = np.where(is_between, knots[columns, after] - knots[columns, before], f32(np.inf))
+    middles = (SHARES[np.r_[0, :KNOTS]] + SHARES[np.r_[:KNOTS, -1]]) / 2
+    lows, highs = (np.where(is_between, SHARES[before], middles[n]) for n in (n_below, n_at_most))
+
+    reached = (Z[:, :, None] >= steps).astype(f32).sum(axis=2)
+    line = reached.astype(np.int64) + lows.shape[1] * columns[:, 0]
+    start, slope, below, at_most = (
+        gather(each.ravel(), line)
+        for each in (knots[columns, before], (SHARES[after] - SHARES[before]) / widths, lows, highs)
+    )
+    rise = (Z - start) * slope
+    below, at_most, (low, high) = below + rise, at_most + rise, marginals.tails.T
+    shares = np.minimum(np.maximum(at_most, f32(~low)), np.maximum(1 - below, f32(~high)))
+    bounds = np.where(marginals.tails, knots[:, [0, -1]], f32([-np.inf, np.inf]))
+    falls = 1 + marginals.beyond_range * np.abs(Z - Z.clip(*bounds.T))
+    rarest = np.minimum(((shares + 1 / marginals.n_rows) / falls).min(axis=1), 1)
+    return (below + at_most) * 0.5, -np.log(rarest.astype(float))
+
+
+def _distances(balls: Prototypes, points: Array) -> tuple[Array, Array]:
+    """With the number of the nearest ball."""
+    nearest = _nearest(balls.centres, points)
+    gaps = points - gather(balls.centres.rows, nearest)
+    squares = np.vecdot(gaps, gaps) / gather(balls.radii + balls.usual_radius, nearest)
+    return np.sqrt(squares), nearest
+
+
+def _nearest(index: NeighbourIndex, points: Array) -> Array:
+    """Within the few nearest groups, as the index searches; and with its order among ties."""
+    sizes = np.diff(index.starts)
+    n_groups = min(index.groups_searched, len(sizes))
+    places = np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)
+    places = np.take_along_axis(places, np.argsort(-(places // LANES), kind="stable"), axis=1)
+    ranked = np.argpartition(_remoteness(index.group_centres, points), n_groups - 1, axis=1)
+    members = gather(index.starts[:-1, None] + places, ranked[:, np.arange(n_groups)[::-1]])
+    members = members.reshape(-1, n_groups * places.shape[1])
+    squares = np.take_along_axis(_remoteness(index.rows, points), members, axis=1)
+    return np.take_along_axis(members, squares.argmin(axis=1, keepdims=True), axis=1)[:, 0]
+
+
+def _remoteness(centres: Array, points: Array) -> Array:
+    """Rows by centres: the squared distance, less the row's own squared length."""
+    found: Array = points @ (-2 * centres.T) + np.vecdot(centres, centres)
+    return found
+
+
+def _surprises(scales: list[Scale], measures: Array) -> Array:
+    """Rows by scales. Each rises along its segments, and past the last by a logarithm."""
+    most = max(len(each.knots) for each in scales) + 1
+    knots, heights = (
+        np.array([np.pad(line, (0, most - len(line)), "edge") for line in lines])
+        for lines in zip(*((each.knots, each.surprises) for each in scales), strict=True)
+    )
+    widths = np.diff(knots)
+    along = (measures[:, :, None] - knots[:, :-1]).clip(0, widths)
+    risen = (along * (np.diff(heights) / np.maximum(widths, 1e-300))).sum(axis=2)
+    weights, spreads = np.transpose([(each.tail_weight, each.spread) for each in scales])
+    tails = np.log(np.maximum(measures - knots[:, -1], 0) / (spreads * weights) + 1)
+    found: Array = heights[:, 0] + risen + weights * tails
+    return found
