@@ -80,7 +80,7 @@ def test_a_cover_that_only_votes_gets_every_command(covering, install, tmp_path)
     parts = "--cover", "ellipsoids", "--splitter", "bagging:members=5", "--rejection", "close-vote"
     figures = json.loads(covering("evaluate", "sample:iris", *parts, "--json", env=env).stdout)
     assert (figures["accuracy_answered"] > 0.9, figures["regions"] >= 3) == (True, True)
-    assert "accuracy overall" in covering("evaluate", "sample:iris", *parts, env=env).stdout
+    assert "accuracy on answered" in covering("evaluate", "sample:iris", *parts, env=env).stdout
     covering("fit", "sample:iris", "-o", "m", *parts[:2], env=env)
     assert "Vote: setosa" in covering("explain", "m", "sample:iris", "--row", 3, env=env).stdout
     facts = json.loads(covering("info", "m", "--json", env=env).stdout)

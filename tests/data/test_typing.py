@@ -275,7 +275,7 @@ def test_categorical_names_columns_by_name_or_position():
     frame = pd.DataFrame({"a": [1, 2], "b": [3, 4], "c": [5, 6]})
     clf = CoveringClassifier("hsc", categorical=["A", 2]).fit(frame, [0, 1])
     assert [c.kind for c in clf.model_.encoder.schema.columns] == ["category", "number", "category"]
-    with pytest.raises(OptionError, match="names 'z', but X has 'a'"):
+    with pytest.raises(OptionError, match="names 'z', but the columns are 'a'"):
         clf.set_params(categorical=["z"]).fit(frame, [0, 1])
 
 

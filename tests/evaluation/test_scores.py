@@ -51,7 +51,7 @@ def test_an_interval_holds_the_true_figure_in_95_percent_of_samples(priors, kind
         return estimates(truth[cases], shares[cases], weights), cases
 
     true, held = sample(300_000)[0], []
-    for found, cases in (sample(800) for _ in range(400)):
+    for found, cases in (sample(2000) for _ in range(600)):
         intervals = {name: each.interval(cases) for name, each in found.items()}
         held.append([low <= true[name].value <= high for name, (low, high) in intervals.items()])
     assert np.mean(held, axis=0) == pytest.approx(0.95, abs=0.035)

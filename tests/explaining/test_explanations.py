@@ -151,7 +151,9 @@ def test_an_uncovered_row_is_told_which_column_put_it_outside():
     frame = pd.DataFrame({"mass": [100.0, 200.0], "site": ["p", "q"]})
     clf = CoveringClassifier("hsc").fit(frame, ["a", "b"])
     far, unseen = clf.explain(pd.DataFrame({"mass": [260.0, 100.0], "site": ["q", "r"]}))
-    assert [each.note for each in far.outside] == ["mass = 260 is 60 above 200"]
+    assert [each.note for each in far.outside] == [
+        "mass = 260 is 60 above 200, the edge of the nearest region"
+    ]
     assert [each.note for each in unseen.outside] == ["site = r was never seen in training"]
 
 

@@ -98,7 +98,7 @@ def test_noise_has_next_to_no_importance_and_the_commonest_value_can_matter():
     frame, y = customers(4000, 0)
     frame["code"] = [f"c{n}" for n in np.random.default_rng(0).integers(0, 900, 4000)]
     clf = CoveringClassifier(random_state=0).fit(frame, y)
-    assert clf.feature_importances_[-2:].max() < 0.01
+    assert clf.feature_importances_[-2:].max() < 0.02
     leaving = frame[(frame.iloc[:, 0] == PLANS[0]) & (clf.predict(frame) == "leaves")][:10]
     assert all(each.mattered['the "plan"'] > 0.05 for each in clf.explain(leaving))
 

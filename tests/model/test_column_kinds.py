@@ -48,7 +48,7 @@ def test_later_dates_are_on_the_later_side_and_no_stranger(cover, n_days):
     assert "e+09" not in text
     (early,) = clf.explain(rows(np.array([-9000])))
     assert re.fullmatch(
-        r"when = 1996-05-12 is \d+ days before 20\d\d-\d\d-\d\d", early.outside[0].note
+        r"when = 1996-05-12 is \d+ days before 20\d\d-\d\d-\d\d, the .*", early.outside[0].note
     )
     assert "when is later than training, and counts as 202" in str(
         clf.explain(rows(days[:1] + 9000))[0]

@@ -55,14 +55,16 @@ def test_a_kept_file_decides_as_it_did_and_again_once_saved_anew(file, tmp_path)
     assert len(load(file).rules(2)) == 2
 
 
-def assert_holds(found, kept):
-    """Whatever was kept is found; keys may have been added."""
+def assert_holds(found, kept, changed=()):
+    """Whatever was kept is found; keys may have been added, and a text may go on."""
     if isinstance(kept, dict):
-        for key, value in kept.items():
-            assert_holds(found[key], value)
+        for key in kept.keys() - changed:
+            assert_holds(found[key], kept[key], changed)
+    elif isinstance(kept, str):
+        assert found == kept or found.startswith(f"{kept}, ")
     elif isinstance(kept, list):
         for pair in zip(found, kept, strict=True):
-            assert_holds(*pair)
+            assert_holds(*pair, changed)
     else:
         assert found == (pytest.approx(kept, 1e-4, 1e-6) if isinstance(kept, float) else kept)
 
@@ -78,7 +80,12 @@ def test_a_kept_file_explains_itself_as_it_did(name):
         "explain": [each.to_json() for each in clf.explain(rows[:6])],
         "importances": clf.feature_importances_.tolist(),
     }
-    assert_holds(json.loads(json.dumps(said)), json.loads((folder / f"{name}.json").read_text()))
+    kept = json.loads((folder / f"{name}.json").read_text())
+    # Where many trees vote, the changelog gives the steps for these.
+    changed = ("sql", "mattered", "baseline", "importances", "change") * (
+        name not in ("hsc", "rhc")
+    )
+    assert_holds(json.loads(json.dumps(said)), kept, changed)
 
 
 def test_a_public_name_stays_unless_the_changelog_gives_the_step():

@@ -11,6 +11,7 @@ import numpy as np
 
 from covering_core import Array, Ints, kernel
 from covering_spheres import tuning
+from covering_spheres.boosting.isotonic import has_direction
 from covering_spheres.boosting.sampling import Sample
 from covering_spheres.boosting.trees import DEPTH, LEAVES
 from covering_spheres.simd import (
@@ -125,7 +126,7 @@ def choose_splits(
 ) -> int:
     """Write the best split of each level while one gains anything. Returns their number."""
     width, (spans, order, spare, histograms, gains, signs) = jitter.shape[1], nodes
-    is_signed = bool(signs.any())
+    is_signed = has_direction(signs[:, 0])
     for at in range(n_drawn):
         order[at] = at
     spans[0, 0], spans[0, 1], n_nodes = 0, n_drawn, 1

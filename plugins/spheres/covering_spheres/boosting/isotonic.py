@@ -10,6 +10,15 @@ _SWEEPS = 12
 
 
 @kernel(inline=True)
+def has_direction(signs: Array) -> bool:
+    """As ``signs.any()``, whose cached code would import SciPy's BLAS into every fit."""
+    count = 0
+    for at in range(len(signs)):
+        count += signs[at] != 0
+    return count > 0
+
+
+@kernel(inline=True)
 def put_in_order(values: Array, weights: Array, directions: Array, pulls: Array) -> None:
     """Weighted isotonic regression on the leaves, in place, by Dykstra's alternating projections.
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from covering_core import Array, kernel
 from covering_spheres import tuning
-from covering_spheres.boosting.isotonic import put_in_order
+from covering_spheres.boosting.isotonic import has_direction, put_in_order
 from covering_spheres.boosting.leaf_numbers import as_leaves, as_numbers, look_up
 from covering_spheres.boosting.loss import FINAL, Fit, sum_derivatives, update_softmax
 from covering_spheres.boosting.trees import DEPTH, LEAVES, Trees, lay_out, leaves_of
@@ -58,7 +58,7 @@ def _newton_steps(which: int, depth: int, rate: float, work: LeafWorkspace, valu
             steps[size + leaf] = (residual + ridge * tuning.PARENT_SHARE * parent) / (
                 hessian + ridge
             )
-    if work.directions.any():
+    if has_direction(work.directions):
         weights = work.pulls[DEPTH]
         for leaf in range(1 << depth):
             weights[leaf] = sums[(1 << depth) + leaf, 2 * which + 1] + ridge
