@@ -88,6 +88,19 @@ class Decisions:
         fields = {name: np.asarray(each) for name, each in attrs.asdict(self).items()}
         return pandas.DataFrame(fields, index=self._index)
 
+    def to_json(self) -> list[dict[str, Any]]:
+        """A dict for each row, of strict JSON's values: a rejected row's label is None."""
+        columns = (np.asarray(each).tolist() for each in attrs.astuple(self, recurse=False))
+        return [
+            {
+                "prediction": None if status == "rejected" else label,
+                "status": status,
+                "confidence": None if status == "rejected" else confidence,
+                "novelty": novelty,
+            }
+            for label, status, confidence, novelty in zip(*columns, strict=True)
+        ]
+
 
 class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier that fences training rows into regions, and knows when a row is in none.

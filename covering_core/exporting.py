@@ -1,4 +1,4 @@
-"""Writing a model for another runtime, once the result has decided made-up rows as the model does."""
+"""Writing a model for another runtime, once the result decides made-up rows as it does."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,7 +14,7 @@ from covering_core.parts.contracts import call
 from covering_core.parts.registry import registry
 from covering_core.support.arrays import Array, Bools
 from covering_core.support.atomic import replacing
-from covering_core.support.errors import ExportError
+from covering_core.support.errors import ExportError, PluginError
 from covering_core.support.messages import listing
 
 CHECKED_ROWS, _TOLERANCE, _ON_A_BORDER = 1000, 1e-4, 0.01
@@ -30,7 +30,7 @@ def export_model(model: Model, path: Path) -> int:
 
 
 def exporter_for(path: Path) -> Exporter:
-    parts = [entry.part for entry in registry().entries if issubclass(entry.part, Exporter)]
+    parts = [entry.part for entry in registry().entries]
     by_suffix = {part.suffix: part for part in parts if issubclass(part, Exporter)}
     if path.suffix.lower() not in by_suffix:
         raise ExportError(f"no exporter writes {path.name}; end it in {listing(sorted(by_suffix))}")
@@ -41,7 +41,7 @@ def checked_export(model: Model, exporter: Exporter) -> tuple[bytes, int]:
     content, table = call(exporter, exporter.write, describe_model(model)), _made_up_rows(model)
     agrees = agreement(model, table, call(exporter, exporter.run, content, columns_of(table)))
     if agrees.mean() < 1 - _ON_A_BORDER:
-        raise ExportError(
+        raise PluginError(
             f"the exported file decides {(~agrees).sum():,} of {len(table):,} made-up rows "
             "otherwise than the model, so it was not written; a part's translation is wrong"
         )

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from covering_core.cli import evaluating, inspecting, modelling, plugins
+from covering_core.cli import deploying, evaluating, inspecting, modelling, plugins
 from covering_core.cli.terminal import as_flag, show_notices, tell
 from covering_core.support.errors import CoveringError
 
@@ -31,6 +31,8 @@ for _command in (
     inspecting.info,
 ):
     app.command()(_command)
+app.command()(deploying.export)
+app.command("compile")(deploying.compile_kernels)
 app.add_typer(plugins.app, name="plugins")
 
 

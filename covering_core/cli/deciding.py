@@ -15,12 +15,14 @@ from covering_core.files.predicting import Expected, read_batches
 from covering_core.files.series import without_objects
 from covering_core.files.source import BATCH_CELLS, ReadOptions
 from covering_core.files.writing import write_frames
-from covering_core.model.fitted import STATUSES, Model, Verdicts
+from covering_core.model.fitted import REJECTED, STATUSES, Model, Verdicts
 from covering_core.support.arrays import Array
+from covering_core.support.errors import CellError, InputError
+from covering_core.support.messages import Setting
 from covering_core.support.threads import overlapped
 
 _COVERED = "\0covered"
-"""A column that is counted and never written. A row can be covered, and rejected all the same."""
+"""A column that is counted and never written. A covered row can be rejected; null is unread."""
 
 
 @attrs.frozen(kw_only=True)
@@ -32,6 +34,7 @@ class Extras:
     level: float | None
     """Of the prediction sets, if any are wanted."""
     reasons: bool
+    rejects_bad_rows: bool
 
 
 def expected_by(model: Model) -> Expected:
@@ -56,34 +59,57 @@ def decided_frames(
     step = max(
         256, BATCH_CELLS // (len(model.classes) if extras.probabilities or extras.level else 1)
     )
-    pieces = (
-        (table.take(rows), [column[rows] for column in kept])
-        for table, kept in read_batches(expected_by(model), data, options, ignore, extras.keep)
-        for rows in (slice(start, start + step) for start in range(0, len(table) or 1, step))
-    )
+    lenient = extras.rejects_bad_rows
 
-    def decide(piece: tuple[Table, list[pl.Series]]) -> pl.DataFrame:
-        table, kept = piece
+    def pieces() -> Iterator[tuple[Table, list[pl.Series], pl.Series | None]]:
+        batches = read_batches(
+            expected_by(model), data, options, ignore, extras.keep, is_lenient=lenient
+        )
+        for table, kept, unread in batches:
+            why = pl.repeat(None, len(table), dtype=pl.String, eager=True)
+            why = (
+                why.scatter(sorted(unread), [unread[row] for row in sorted(unread)])
+                if unread
+                else why
+            )
+            for rows in (slice(start, start + step) for start in range(0, len(table) or 1, step)):
+                yield (
+                    table.take(rows),
+                    [each[rows] for each in kept],
+                    why[rows] if lenient else None,
+                )
+
+    def decide(piece: tuple[Table, list[pl.Series], pl.Series | None]) -> pl.DataFrame:
+        table, kept, unread = piece
         verdicts = model.decide(table, threads, probabilities=extras.probabilities)
         sets = model.sets(table, extras.level, threads) if extras.level else np.empty((0, 0), bool)
         texts = explainer_of(model).reasons(table, verdicts, threads) if extras.reasons else {}
-        return _decisions_frame(model, verdicts, sets, texts, kept)
+        return _decisions_frame(model, verdicts, sets, texts, kept, unread)
 
-    return overlapped(decide, pieces, threads)
+    try:
+        yield from overlapped(decide, pieces(), threads)
+    except CellError as error:
+        cure = ". To reject only such rows, give ", Setting("bad_rows", "reject")
+        raise InputError(*error.args, *cure) from error
 
 
-def write_decisions(model: Model, frames: Iterable[pl.DataFrame], output: Path | None) -> None:
+def write_decisions(
+    model: Model, frames: Iterable[pl.DataFrame], output: Path | None, *, as_json: bool
+) -> None:
     """Write decided frames, and then tell how many of their rows were covered."""
-    counts = np.zeros(3, np.int64)
+    counts = np.zeros(4, np.int64)
 
     def counted(frame: pl.DataFrame) -> pl.DataFrame:
-        counts[:] += [int(frame[_COVERED].sum()), len(frame), frame["confidence"].null_count()]
+        nulls = frame["confidence"].null_count(), frame[_COVERED].null_count()
+        counts[:] += [int(frame[_COVERED].sum()), len(frame), *nulls]
         return frame.drop(_COVERED)
 
-    write_frames(map(counted, frames), output)
-    covered, rows, rejected = counts.tolist()
-    line = coverage_line(covered, rows, model.expected_coverage)
-    tell(f"{line} Left {rejected:,} with no label." if rejected else line)
+    write_frames(map(counted, frames), output, as_json=as_json)
+    covered, rows, rejected, unread = counts.tolist()
+    if unread:
+        tell(f"Rejected {unread:,} of {rows:,} rows for a cell that cannot be read; see `reason`.")
+    line = coverage_line(covered, rows - unread, model.expected_coverage)
+    tell(f"{line} Left {rejected - unread:,} with no label." if rejected > unread else line)
 
 
 def _decisions_frame(
@@ -92,6 +118,7 @@ def _decisions_frame(
     sets: Array,
     texts: dict[str, list[str | None]],
     kept: Iterable[pl.Series],
+    unread: pl.Series | None,
 ) -> pl.DataFrame:
     """The kept columns, the four fields of a decision, and any probabilities, sets and reasons."""
     classes = model.classes.tolist()
@@ -108,5 +135,9 @@ def _decisions_frame(
         columns[f"set_{label}"] = pl.Series(held)
     columns |= {name: pl.Series(cells, dtype=pl.String) for name, cells in texts.items()}
     columns[_COVERED] = pl.Series(verdicts.covered)
+    if unread is not None:  # of such a row nothing is known
+        found = pl.DataFrame(columns).select(pl.when(unread.is_null()).then(pl.all()))
+        columns = found.to_dict() | {"reason": unread}
+        columns["status"] = columns["status"].fill_null(STATUSES[REJECTED])
     renamed = {f"input_{each.name}" if each.name in columns else each.name: each for each in kept}
     return without_objects(pl.DataFrame(renamed | columns))

@@ -43,7 +43,7 @@ class Reading:
     """How to read DATA, where the file does not tell."""
 
     format: Annotated[
-        str | None, Option(metavar="NAME", help="csv, parquet, xlsx, arff or libsvm.")
+        str | None, Option(metavar="NAME", help="csv, parquet, xlsx, json, arff or libsvm.")
     ] = None
     delimiter: Annotated[
         str | None, Option(metavar="CHAR", help="One character, tab or blanks.")

@@ -1,8 +1,10 @@
 """``fit``, ``predict`` and ``drift``."""
 
+import enum
 import functools
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import attrs
 from typer import Exit, Option
@@ -25,6 +27,11 @@ from covering_core.cli.terminal import as_flag, progress_bar, say, say_json, tel
 from covering_core.files.paths import files_in
 from covering_core.support.messages import listing, percent
 from covering_core.support.threads import thread_count
+
+
+class BadRows(enum.StrEnum):
+    stop = enum.auto()
+    reject = enum.auto()
 
 
 @with_groups
@@ -94,7 +101,7 @@ def predict(
     cluster: Cluster,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file to write."),
+        Option("--output", "-o", metavar="FILE", help="A .csv, .parquet, .json or .jsonl file."),
     ] = None,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
     sets: Annotated[
@@ -108,6 +115,10 @@ def predict(
         list[str] | None, Option(metavar="COL", help="Copy a column to the output. Repeatable.")
     ] = None,
     ignore: Ignore = None,
+    bad_rows: Annotated[
+        BadRows, Option(help="At a cell that cannot be read: stop, or reject only its row.")
+    ] = BadRows.stop,
+    as_json: Annotated[bool, Option("--json", help="Print JSON Lines, and not CSV.")] = False,
     jobs: Jobs = -1,
 ) -> None:
     """Write each row's prediction, status, confidence and novelty."""
@@ -121,15 +132,22 @@ def predict(
     model = load_model(model_path)
     if sets is not None:
         model.expectations.least_in_set(sets)  # refused before any row is read
-    extras = Extras(keep=keep or (), probabilities=proba, level=sets, reasons=why)
+    extras = Extras(
+        keep=keep or (),
+        probabilities=proba,
+        level=sets,
+        reasons=why,
+        rejects_bad_rows=bad_rows is BadRows.reject,
+    )
     decide = functools.partial(decided_frames, model, reading.options(), ignore or (), extras)
     if not cluster.scheduler:
-        frames = (frame for file in files for frame in decide(threads, file))
-        return write_decisions(model, frames, output)
+        frames: Iterable[Any] = (frame for file in files for frame in decide(threads, file))
+        return write_decisions(model, frames, output, as_json=as_json)
     with cluster.connect(files, threads) as client:
         from covering_core.distributed.folders import decide_files
 
-        write_decisions(model, decide_files(client, functools.partial(decide, 1), files), output)
+        frames = decide_files(client, functools.partial(decide, 1), files)
+        write_decisions(model, frames, output, as_json=as_json)
 
 
 @with_groups
@@ -156,7 +174,7 @@ def drift(
     tables = (
         table
         for file in files
-        for table, _ in read_batches(expected_by(model), file, reading.options(), ignore or (), ())
+        for table, *_ in read_batches(expected_by(model), file, reading.options(), ignore or ())
     )
     found = measure_drift(model, tables, threads)
     say_json(found.to_json()) if as_json else say(found.message.worded(as_flag))

@@ -3,6 +3,7 @@
 import inspect
 import re
 import string
+from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -62,8 +63,8 @@ def new(
     ],
 ) -> None:
     """Write a working plugin package to ./NAME."""
-    if kind not in KINDS:
-        raise OptionError(f"there is no kind {kind!r}; choose from {listing(KINDS)}")
+    if kind not in (kinds := [each for each in KINDS if each != "exporter"]):
+        raise OptionError(f"there is no template for {kind!r}; choose from {listing(kinds)}")
     if not NAME.fullmatch(name) or name in ("core", "none"):
         raise OptionError(f"{name!r} cannot name a part; use lower-case words, such as my-{kind}")
     if Path(name).exists() or any(entry.part.name == name for entry in registry().entries):
@@ -90,7 +91,11 @@ def new(
         f"tests/test_{package}.py": "test",
     }
     for file, template in files.items():
-        text = (Path(__file__).with_name("templates") / f"{template}.txt").read_text("utf-8")
+        text = (
+            resources.files("covering_core.cli")
+            .joinpath(f"templates/{template}.txt")
+            .read_text("utf-8")
+        )
         Path(name, file).parent.mkdir(parents=True, exist_ok=True)
         Path(name, file).write_text(string.Template(text).substitute(values), "utf-8")
     Path(name, package, "py.typed").touch()

@@ -104,6 +104,12 @@ class Cells(ABC):
                 return self.distinct.first_row(at), value.strip()
         return None
 
+    def matching(self, pattern: str) -> Array:
+        """All such rows."""
+        found, values = re.compile(pattern).search, self.distinct.values
+        hits = [isinstance(each, str) and bool(found(each.strip())) for each in values]
+        return np.flatnonzero(self.distinct.spread(hits) == 1)
+
 
 def is_null(value: object) -> bool:
     """Whether a cell is None, NaN, or numpy's or pandas' own missing value."""

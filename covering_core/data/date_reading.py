@@ -19,7 +19,7 @@ from covering_core.data.dates import (
 )
 from covering_core.data.schema import Column
 from covering_core.data.table import UnreadableCellError
-from covering_core.data.texts import first_unread, text_of
+from covering_core.data.texts import text_of, unread_rows
 from covering_core.support.arrays import Array, Bools, even_sample
 from covering_core.support.messages import Setting
 
@@ -65,7 +65,8 @@ class DateReader:
             row, others = int(odd.argmax()), "the rest" if self.training else "those of training"
             problem = f"has {'a' if zoned[row] else 'no'} time zone, unlike {others}"
             cell = cells.take(slice(row, row + 1)).distinct.values[0]
-            raise UnreadableCellError(row, cell, problem, "give all of them a zone, or none")
+            cure, alike = "give all of them a zone, or none", (np.flatnonzero(odd), problem)
+            raise UnreadableCellError(row, cell, problem, cure, alike=alike)
         return values
 
     def _learn(self, **fields: Any) -> None:
@@ -79,10 +80,11 @@ class DateReader:
             self._learn(first_year=first_year_for(years))
             self.has_short_years = True
         read = stamps.seconds(dates, self.column.first_year)
-        if (bad := first_unread(found, read, self.gaps)) is not None:
-            cure = _WHICH_ORDER if looks_like_date(found.values[bad]) else ()
+        if (bad := unread_rows(found, read, self.gaps)).size:
+            cell, alike = found.values[found.codes[bad[0]]], (bad, "is not a date like the rest")
+            cure = _WHICH_ORDER if looks_like_date(cell) else ()
             problem = "has its parts in another order than the rest" if cure else "is not a date"
-            raise UnreadableCellError(found.first_row(bad), found.values[bad], problem, *cure)
+            raise UnreadableCellError(int(bad[0]), cell, problem, *cure, alike=alike)
         return found.spread(read), stamps.zoned.take(found.codes) if len(read) else found.codes >= 0
 
     def _days(self, found: Distinct, stamps: Stamps) -> Days:
@@ -103,9 +105,10 @@ class DateReader:
                 a and b and a != b for (a, _), (b, _) in zip(dates, stamps.read(rival), strict=True)
             ]
             if any(differ):
-                at = stamps.days.first_row(list(map(bool, differ)).index(True))
-                cell, row = found.values[at], found.first_row(at)
-                raise UnreadableCellError(row, cell, "could be two dates", *_WHICH_ORDER)
+                doubted = found.spread(stamps.days.spread(list(map(bool, differ)))) == 1
+                row, problem = int(doubted.argmax()), "could be two dates"
+                cell, alike = found.values[found.codes[row]], (np.flatnonzero(doubted), problem)
+                raise UnreadableCellError(row, cell, problem, *_WHICH_ORDER, alike=alike)
         if is_proved and not trained and (commonest := commonest_format(dates)):
             self._learn(date_format=commonest)
         elif not known:

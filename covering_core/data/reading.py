@@ -16,11 +16,11 @@ from covering_core.data.date_formats import ORDERS
 from covering_core.data.date_reading import DateReader
 from covering_core.data.quantities import TIME_UNITS, is_currency, unit_of
 from covering_core.data.schema import CATEGORY, DATE, NUMBER, TEXT, Column, Schema
-from covering_core.data.table import RawTable, Table, UnreadableCellError
-from covering_core.data.texts import first_unread, is_gap, text_of
+from covering_core.data.table import RawTable, Table, UnreadableCellError, complaint
+from covering_core.data.texts import is_gap, text_of, unread_rows
 from covering_core.support.arrays import Array, Floats
 from covering_core.support.errors import InputError, OptionError
-from covering_core.support.messages import Setting
+from covering_core.support.messages import Piece, Setting
 
 _PADDED_GAP = 8
 _WHICH_MARK = (
@@ -58,8 +58,13 @@ class TableReader:
         self._currencies: dict[str, str] = {}
         """For each column that had no unit in training, the currency that this table gives it."""
 
-    def read(self, raw: RawTable, positions: Sequence[int]) -> Table:
-        """The schema's features, which are at these positions of ``raw``."""
+    def read(
+        self, raw: RawTable, positions: Sequence[int], unread: dict[int, str] | None = None
+    ) -> Table:
+        """The schema's features, which are at these positions of ``raw``.
+
+        Given ``unread``, a cell that cannot be read is a gap, and its row's entry there says why.
+        """
         schema = self.schema
         if raw.matrix is not None and schema.all_numbers:
             whole = len(positions) == len(raw.names) and list(positions) == sorted(positions)
@@ -76,12 +81,33 @@ class TableReader:
                 elif column.kind == CATEGORY:
                     values[:, at], unseen[at] = self.categories(cells, column)
                 else:
-                    read = self.dates if column.kind == DATE else self.numbers
-                    values[:, at] = read(cells, column)
+                    values[:, at] = self._measurements(cells, column, raw, unread)
             except UnreadableCellError as error:
                 cure = f"the model was fitted on {column.kind}s here, so mend or empty the cell"
                 raise error.located(raw, column.name, cure) from None
         return Table(values, schema, unseen, raw.place)
+
+    def _measurements(
+        self, cells: Cells, column: Column, raw: RawTable, unread: dict[int, str] | None
+    ) -> Array:
+        read = self.dates if column.kind == DATE else self.numbers
+        if unread is None:
+            return read(cells, column)
+        values, rows = np.full(len(cells), np.nan), np.arange(len(cells))
+        while rows.size:
+            try:
+                values[rows] = found = read(cells, column)
+                bad, problem = np.flatnonzero(np.isinf(found)), "is not a finite number"
+            except UnreadableCellError as error:
+                bad, problem = error.alike
+            if not bad.size:
+                break
+            odd, values[rows[bad]] = cells.take(bad).distinct, np.nan
+            for row, code in zip(rows[bad].tolist(), odd.codes.tolist(), strict=True):
+                why = complaint(raw.place(row), column.name, odd.values[code], problem)
+                unread.setdefault(row, why)
+            cells, rows = cells.take(np.delete(np.arange(len(rows)), bad)), np.delete(rows, bad)
+        return values
 
     def categories(self, cells: Cells, column: Column) -> tuple[Floats, list[str]]:
         """Positions among the column's categories and then the unseen values; and those."""
@@ -137,28 +163,32 @@ class TableReader:
         if cells.storage == "numbers":
             per_unit = TIME_UNITS.get(column.unit, 1) if cells.unit else 1
             return cells.numbers() if per_unit == 1 else cells.numbers() / per_unit
-        if self._doubtful and (found := cells.search(numbers.ambiguous_with(self._doubtful))):
-            raise UnreadableCellError(*found, "could be a decimal or thousands", *_WHICH_MARK)
+        if self._doubtful:
+            ambiguous = numbers.ambiguous_with(self._doubtful)
+            _refuse(cells, ambiguous, "could be a decimal or thousands", *_WHICH_MARK)
         mark, unit = self.mark or ".", self._currencies.get(column.name, column.unit)
         # Beside 1.2K, 900 is no 900K. And 5 could be 5% or 500%, or five o'clock.
-        found = cells.search(numbers.BARE) if unit and not is_currency(unit) else None
-        if found and (unit in ("%", TIME_OF_DAY) or cells.search(numbers.MARKED)):
-            raise UnreadableCellError(*found, f"has no unit, but the column is in {unit!r}")
+        is_bare = unit and not is_currency(unit) and cells.search(numbers.BARE)
+        if is_bare and (unit in ("%", TIME_OF_DAY) or cells.search(numbers.MARKED)):
+            _refuse(cells, numbers.BARE, f"has no unit, but the column is in {unit!r}")
         values, rows = cells.plain_numbers(mark, unit)
         if isinstance(rows, slice) or rows.size:
             rest = (cells if isinstance(rows, slice) else cells.take(rows)).distinct
             read = [numbers.number_in(value, mark, unit) for value in rest.values]
-            if (bad := first_unread(rest, read, self.schema.measurement_gaps)) is not None:
-                cell, row = rest.values[bad], int(np.arange(len(cells))[rows][rest.first_row(bad)])
+            if (bad := unread_rows(rest, read, self.schema.measurement_gaps)).size:
+                cell, bad = rest.values[rest.codes[bad[0]]], np.arange(len(cells))[rows][bad]
+                row, alike = int(bad[0]), (bad, "is not a number" + f" in {unit!r}" * bool(unit))
                 if (own := unit_of(cell)) and not unit and is_currency(own):
                     self._currencies[column.name] = own
                     return self.numbers(cells, column)
                 if own and own != unit:
                     usual = f"is in {unit!r}" if unit else "has no unit"
-                    raise UnreadableCellError(row, cell, f"is in {own!r}, but the column {usual}")
+                    raise UnreadableCellError(
+                        row, cell, f"is in {own!r}, but the column {usual}", alike=alike
+                    )
                 other = numbers.number_in(cell, numbers.OTHER_MARK[mark], unit)
                 cure = _WHICH_MARK if np.isfinite(other) else ()
-                raise UnreadableCellError(row, cell, "is not a finite number", *cure)
+                raise UnreadableCellError(row, cell, "is not a finite number", *cure, alike=alike)
             values[rows] = rest.spread(read)
         return values
 
@@ -168,6 +198,12 @@ class TableReader:
             gaps, order = self.schema.measurement_gaps, self._conventions.date_order
             self._dates[column.name] = DateReader(column, gaps, order, training=False)
         return self._dates[column.name].read(cells)
+
+
+def _refuse(cells: Cells, pattern: str, problem: str, *cure: Piece) -> None:
+    if found := cells.search(pattern):
+        alike = np.union1d(cells.matching(pattern), found[:1]), problem
+        raise UnreadableCellError(*found, problem, *cure, alike=alike)
 
 
 def require_supported(cells: Cells, name: str) -> None:

@@ -10,7 +10,7 @@ from covering_core.data.cells import Cells
 from covering_core.data.schema import CATEGORY, TEXT, Schema
 from covering_core.data.texts import text_of
 from covering_core.support.arrays import Array
-from covering_core.support.errors import InputError
+from covering_core.support.errors import CellError, InputError
 from covering_core.support.messages import Piece
 
 Place = Callable[[int], str]
@@ -51,15 +51,20 @@ class RawTable:
 class UnreadableCellError(Exception):
     """A cell that is not of its column's kind."""
 
-    def __init__(self, row: int, cell: object, problem: str, *cure: Piece) -> None:
-        self.row, self.cell, self.problem, self.cure = row, cell, problem, cure
+    def __init__(
+        self, row: int, cell: object, problem: str, *cure: Piece, alike: tuple[Array, str]
+    ) -> None:
+        """``alike`` says which rows have such a cell, and what is wrong with them all."""
+        self.row, self.cell, self.problem, self.cure, self.alike = row, cell, problem, cure, alike
 
     def located(self, raw: RawTable, name: str, *cure: Piece) -> InputError:
         """The error for the user, with this cure unless the cell has a better one."""
-        where = f"{raw.place(self.row)}, column {name!r}"
-        return InputError(
-            f"{where}: {text_of(self.cell)[:60]!r} {self.problem}; ", *self.cure or cure
-        )
+        said = complaint(raw.place(self.row), name, self.cell, self.problem)
+        return CellError(f"{said}; ", *self.cure or cure)
+
+
+def complaint(place: str, name: str, cell: object, problem: str) -> str:
+    return f"{place}, column {name!r}: {text_of(cell)[:60]!r} {problem}"
 
 
 @attrs.frozen(eq=False)

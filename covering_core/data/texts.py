@@ -29,15 +29,11 @@ def is_gap(cell: object, gaps: Collection[str]) -> bool:
     return cell.strip().lower() in gaps if isinstance(cell, str) else is_null(cell)
 
 
-def first_unread(
-    found: Distinct, read: Sequence[float] | Array, gaps: Collection[str]
-) -> int | None:
-    """Of the values that rows hold and that are neither read nor gaps, the earliest."""
+def unread_rows(found: Distinct, read: Sequence[float] | Array, gaps: Collection[str]) -> Array:
+    """The rows whose values are neither read nor gaps."""
     unread = np.flatnonzero(~np.isfinite(read)).tolist()
     bad = [at for at in unread if not is_gap(found.values[at], gaps)]
-    if not bad or not (held := np.isin(found.codes, bad)).any():
-        return None
-    return int(found.codes[held.argmax()])
+    return np.flatnonzero(np.isin(found.codes, bad)) if bad else np.empty(0, np.intp)
 
 
 def folded(text: str) -> str:

@@ -14,7 +14,7 @@ from covering_core.interfaces.encoder import Identity, Output
 from covering_core.interfaces.part import UNSAVED
 from covering_core.interfaces.training import Role
 from covering_core.support.arrays import Array, Bools, Floats, Ints, require, within
-from covering_core.support.errors import InputError
+from covering_core.support.errors import CellError, InputError
 from covering_core.support.threads import row_blocks, run_each
 
 
@@ -282,7 +282,7 @@ def _flat(values: Array, rows: slice) -> tuple[Floats, tuple[int, int]]:
 def infinity_in(table: Table) -> InputError:
     """The error for a table's first infinite cell."""
     row, column = np.argwhere(np.isinf(table.values))[0]
-    return InputError(
+    return CellError(
         f"{table.place(int(row))} has infinity in column {table.schema.names[column]!r}; "
         "give a finite number, or leave the cell missing"
     )

@@ -5,6 +5,7 @@ import csv
 import functools
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ import polars as pl
 from covering_core.data.reading import Conventions
 from covering_core.files.arff import read_arff
 from covering_core.files.delimited import read_delimited
+from covering_core.files.json_records import read_json
 from covering_core.files.libsvm import read_libsvm
 from covering_core.files.margins import less_margins
 from covering_core.files.parquet import read_parquet
@@ -28,8 +30,10 @@ from covering_core.support.errors import InputError, OptionError
 from covering_core.support.limits import MAX_COLUMNS, refuse_past
 from covering_core.support.messages import Setting, listing, no_notices
 
-FORMATS = ("csv", "parquet", "xlsx", "arff", "libsvm")
+FORMATS = ("csv", "parquet", "xlsx", "json", "jsonl", "arff", "libsvm")
 _SUFFIXES = {".arff": "arff", ".libsvm": "libsvm", ".svm": "libsvm", ".svmlight": "libsvm"}
+_SUFFIXES |= dict.fromkeys((".json", ".jsonl", ".ndjson"), "json")
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\[?\s*\{\s*"[^\n]*?"\s*:')
 _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
 _HEAD_BYTES = 1 << 18
 
@@ -88,7 +92,8 @@ def _open(data: str, options: ReadOptions, stack: contextlib.ExitStack) -> Sourc
     if head.startswith(b"\x1f\x8b"):
         (head, stream), plain_file = _peek(gzip.GzipFile(fileobj=stream)), False
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    kind = options.format or _SIGNATURES.get(head[:4]) or _SUFFIXES.get(suffix, "csv")
+    kind = options.format or _SIGNATURES.get(head[:4]) or _SUFFIXES.get(suffix)
+    kind = kind or ("json" if _JSON.match(head) else "csv")
     if kind == "parquet":
         return read_parquet(path if plain_file else io.BytesIO(stream.read()))
     if kind == "xlsx":
@@ -98,7 +103,7 @@ def _open(data: str, options: ReadOptions, stack: contextlib.ExitStack) -> Sourc
     except LookupError as error:
         raise OptionError(Setting("encoding"), f": {error}") from error
     readers = {"csv": read_delimited, "arff": read_arff, "libsvm": read_libsvm}
-    return readers[kind](text, options)
+    return readers.get(kind, read_json)(text, options)
 
 
 def _encoding_of(head: bytes) -> str:

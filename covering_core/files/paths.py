@@ -6,7 +6,9 @@ from pathlib import Path
 
 from covering_core.support.errors import InputError
 
-_TABLE = re.compile(r".*\.(?:[ct]sv(?:\.gz)?|parquet|pq|part)|part\.\d+", re.IGNORECASE)
+_TABLE = re.compile(
+    r".*\.(?:(?:[ct]sv|jsonl|ndjson)(?:\.gz)?|parquet|pq|part)|part\.\d+", re.IGNORECASE
+)
 
 
 def files_in(data: str) -> list[str]:
@@ -24,7 +26,7 @@ def files_in(data: str) -> list[str]:
     else:
         return [data]
     if not (files := [str(file.absolute()) for file in found if file.is_file()]):
-        raise InputError(f"there is no CSV or Parquet file in {data}")
+        raise InputError(f"there is no CSV, Parquet or JSON Lines file in {data}")
     return sorted(sorted(files), key=_natural_order)
 
 

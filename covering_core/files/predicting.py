@@ -1,7 +1,7 @@
 """Reading a file by a model's schema."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -32,12 +32,27 @@ class Expected:
     file_columns: tuple[str, ...]
 
 
+class Read(NamedTuple):
+    """A batch of a file."""
+
+    table: Table
+    kept: list[pl.Series]
+    unread: dict[int, str]
+    """For each row with a cell that could not be read, why."""
+
+
 def read_batches(
-    expected: Expected, data: str, options: ReadOptions, ignore: Sequence[str], keep: Sequence[str]
-) -> Iterator[tuple[Table, list[pl.Series]]]:
+    expected: Expected,
+    data: str,
+    options: ReadOptions,
+    ignore: Sequence[str],
+    keep: Sequence[str] = (),
+    *,
+    is_lenient: bool = False,
+) -> Iterator[Read]:
     """A file's features and kept columns, in order and in bounded batches; at least one.
 
-    No record that the schema can read is left out.
+    No record that the schema can read is left out. If ``is_lenient``, a bad cell is no error.
     """
     with open_records(data, attrs.evolve(options, schema=expected.schema)) as source:
         kept = list(dict.fromkeys(map(source.column, keep)))
@@ -51,7 +66,9 @@ def read_batches(
                 return None
 
         for batch in less_margins(source, try_reading).at_least_one_batch():
-            yield read(batch), [source.series(batch, name) for name in kept]
+            unread: dict[int, str] = {}
+            table = read(batch, unread if is_lenient else None)
+            yield Read(table, [source.series(batch, name) for name in kept], unread)
 
 
 def read_row(
@@ -59,7 +76,7 @@ def read_row(
 ) -> Table:
     """One row of a file, counted from 1, as ``read_batches`` reads it."""
     passed = 0
-    for table, _ in read_batches(expected, data, options, ignore, ()):
+    for table, *_ in read_batches(expected, data, options, ignore):
         if number <= passed + len(table):
             return table.take(np.array([number - passed - 1]))
         passed += len(table)
@@ -108,7 +125,7 @@ def read_test_table(
 
 def _feature_reader(
     source: Source, expected: Expected, ignore: Sequence[str], target: str | None
-) -> tuple[list[str], Callable[[Batch], Table]]:
+) -> tuple[list[str], Callable[..., Table]]:
     """The source's columns that are the features, and what reads them from its batches."""
     schema, others = expected.schema, [*map(source.column, ignore), target]
     rest = [at for at, name in enumerate(source.names) if name not in others]
@@ -127,4 +144,8 @@ def _feature_reader(
         )
     columns = [source.names[at] for at in positions]
     reader = TableReader(expected.schema, source.conventions)
-    return columns, lambda batch: reader.read(source.raw_table(batch, columns), range(len(columns)))
+
+    def read(batch: Batch, unread: dict[int, str] | None = None) -> Table:
+        return reader.read(source.raw_table(batch, columns), range(len(columns)), unread)
+
+    return columns, read

@@ -13,7 +13,7 @@ from covering_core.data.reading import Conventions
 from covering_core.data.schema import Schema
 from covering_core.data.table import RawTable
 from covering_core.data.texts import folded, match_texts
-from covering_core.files.series import narrowed
+from covering_core.files.series import narrowed, series_of
 from covering_core.support.arrays import Array
 from covering_core.support.errors import InputError
 from covering_core.support.limits import require_memory
@@ -105,6 +105,9 @@ class Source:
                 Setting("scheduler", "local"),
             )
         cells, places = zip(*batches, strict=True)
+        if any(each.schema != cells[0].schema for each in cells):  # JSON's batches can differ
+            columns = {n: [v for each in cells for v in each[n].to_list()] for n in self.names}
+            cells = (pl.DataFrame([series_of(*pair) for pair in columns.items()]),)
         return Batch(pl.concat(cells), np.concatenate(places))
 
     def series(self, batch: Batch, name: str) -> pl.Series:

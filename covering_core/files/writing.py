@@ -1,5 +1,6 @@
-"""Predictions as CSV or Parquet, a batch at a time."""
+"""Predictions as CSV, Parquet or JSON, a batch at a time."""
 
+import contextlib
 import io
 import itertools
 import sys
@@ -12,22 +13,45 @@ import polars as pl
 from covering_core.files.series import as_text, without_objects
 from covering_core.support.atomic import replacing, scratch_beside
 from covering_core.support.errors import InputError, OptionError
+from covering_core.support.messages import Setting
 
 # A lone sign and a signed number are text and a number to a spreadsheet, not formulas.
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _HARMLESS = r"^(?:[+-]+|[+-](?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?)$"
 
 
-def write_frames(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
-    """Write at least one frame to ``path``, atomically, or as CSV to standard output."""
-    if path is None:
-        return _write_csv(frames, sys.stdout.buffer)
-    if path.suffix.lower() in (".xlsx", ".xls", ".gz", ".json", ".arff"):
-        raise OptionError(f"predictions are written as .csv or .parquet, not as {path.suffix}")
-    with replacing(path) as stream:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return _write_parquet(frames, stream, path)
-        _write_csv(frames, stream, "\t" if path.suffix.lower() == ".tsv" else ",")
+def write_frames(
+    frames: Iterable[pl.DataFrame], path: Path | None, *, as_json: bool = False
+) -> None:
+    """Write at least one frame to ``path``, atomically, or to standard output."""
+    suffix = path.suffix.lower() if path else ""
+    if suffix in (".xlsx", ".xls", ".gz", ".arff"):
+        raise OptionError(
+            f"predictions are written as .csv, .parquet, .json or .jsonl, not {suffix}"
+        )
+    if as_json and suffix in (".csv", ".tsv", ".parquet", ".pq"):
+        raise OptionError(Setting("json"), f" cannot be written to a {suffix} file")
+    with replacing(path) if path else contextlib.nullcontext(sys.stdout.buffer) as stream:
+        if path and suffix in (".parquet", ".pq"):
+            _write_parquet(frames, stream, path)
+        elif as_json or suffix in (".json", ".jsonl", ".ndjson"):
+            _write_json(frames, stream, is_array=suffix == ".json")
+        else:
+            _write_csv(frames, stream, "\t" if suffix == ".tsv" else ",")
+
+
+def _write_json(frames: Iterable[pl.DataFrame], stream: BinaryIO, *, is_array: bool) -> None:
+    """A record a line. polars writes null for a number that is not finite."""
+    before = b"[\n"
+    for frame in frames:
+        plain = [c if c.dtype.is_numeric() or c.dtype == pl.Boolean else as_text(c) for c in frame]
+        lines = pl.DataFrame(plain).write_ndjson().encode()
+        if is_array and lines:
+            lines, before = before + lines[:-1].replace(b"\n", b",\n"), b",\n"
+        stream.write(lines)
+        stream.flush()
+    if is_array:
+        stream.write(b"[]\n" if before == b"[\n" else b"\n]\n")
 
 
 def _inert(column: pl.Series) -> pl.Series:

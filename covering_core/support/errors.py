@@ -22,6 +22,10 @@ class InputError(CoveringError):
     """The data cannot be read or used as given."""
 
 
+class CellError(InputError):
+    """One cell cannot be read."""
+
+
 class OptionError(CoveringError):
     """A part, an option or an option's value is not valid."""
 

@@ -16,8 +16,10 @@ from covering_core.data.labels import Target
 from covering_core.data.table import Table
 from covering_core.evaluation.drift import measure_drift
 from covering_core.explaining import explainer_of
+from covering_core.exporting import checked_export
 from covering_core.interfaces.capabilities import HasRegions
 from covering_core.interfaces.encoder import Encoder
+from covering_core.interfaces.exporter import Exporter
 from covering_core.interfaces.part import Part
 from covering_core.interfaces.rejection import Reviewer
 from covering_core.interfaces.training import Context
@@ -31,6 +33,7 @@ from covering_core.parts.contracts import checked
 from covering_core.parts.registry import registry
 from covering_core.storage.model_file import load_model, save_model
 from covering_core.support.arrays import Bools, Floats
+from covering_core.support.errors import ExportError
 from covering_core.testing.examples import (
     DEGENERATE,
     decided,
@@ -81,6 +84,8 @@ class Check:
 
 def checks_for(part: Part | type[Part]) -> list[Check]:
     """The checks that apply to a part of this kind."""
+    if part.kind == "exporter":
+        return [Check(exports_alike)]
     tests: list[Callable[[Any], None]] = [
         shapes_and_ranges,
         determinism,
@@ -89,6 +94,7 @@ def checks_for(part: Part | type[Part]) -> list[Check]:
         save_and_load,
         degenerate_data,
         works_with_other_parts,
+        exports_alike,
     ]
     if part.kind == "cover":
         tests += [
@@ -221,12 +227,24 @@ def works_with_other_parts(part: Part) -> None:
     """A part fits, decides, saves and loads with every installed part of the other kinds."""
     for other in (entry.part for entry in registry().entries):
         kinds = {part.kind, other.kind}  # a splitter never sees what an encoder made
-        if len(kinds) == 1 or kinds == {"splitter", "encoder"} or not _works_alone(other):
+        is_paired = len(kinds) > 1 and kinds != {"splitter", "encoder"} and "exporter" not in kinds
+        if not (is_paired and _works_alone(other)):
             continue
         try:
             _reload(part, other())
         except Exception as error:
             raise AssertionError(f"with the {other.kind} {other.name!r}: {error}") from error
+
+
+def exports_alike(part: Part) -> None:
+    """An exported file decides as the model does, unless the model is refused by name."""
+    is_exporter = isinstance(part, Exporter)
+    model = fitted(*[part] * (not is_exporter))
+    installed = (entry.part() for entry in registry().entries if entry.part.kind == "exporter")
+    for exporter in [part] if is_exporter else installed:
+        assert isinstance(exporter, Exporter)
+        with contextlib.suppress(*[ExportError] * (not is_exporter)):
+            checked_export(model, exporter)
 
 
 @functools.cache

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from covering_core import ExportError, FeatureDescription, ModelDescription
+from covering_core import FeatureDescription, ModelDescription, PluginError
 from covering_onnx.decision import STATUSES, decisions, require_traceable
 from covering_onnx.graph import OPSETS, Graph, free_names
 from covering_onnx.traced import Traced
@@ -106,7 +106,7 @@ def _places(graph: Graph, feature: FeatureDescription, name: str) -> str:
 
 
 def _by_blocks(graph: Graph, cells: str, model: ModelDescription) -> str:
-    """The decisions, rows by fields. Rows are padded to equal blocks, of which there is a ``Scan``."""
+    """The decisions, rows by fields. Rows are padded to equal blocks, for a ``Scan``."""
     body, width = Graph(graph.names), len(model.features)
     block = Traced(body, next(body.names), np.full((2, width), np.nan))
     try:
@@ -116,7 +116,7 @@ def _by_blocks(graph: Graph, cells: str, model: ModelDescription) -> str:
             ends = ([_value(each.name, False, each.shape[1])] for each in (block, decided))
             scanned = body.finished(*ends)
     except (TypeError, AttributeError) as error:
-        raise ExportError(f"a part of this model cannot be traced: {error}") from error
+        raise PluginError(f"a part of this model cannot be traced: {error}") from error
     for each in *scanned.input, *scanned.output:
         each.type.tensor_type.shape.dim[0].dim_param = "block"
     node, whole = graph.node, graph.whole

@@ -17,13 +17,13 @@ from covering_core import (
     Reviewer,
     TracesEncoding,
     TracesReview,
-    TracesVote,
     Vote,
     gather,
     heaviest,
 )
 
 STATUSES = ("covered", "fallback", "rejected")
+_TRANSLATED = {"encode", "vote", "guess", "novelty", "locate", "nearest", "weigh", "review"}
 _LARGEST = float(np.finfo(np.float64).max)
 
 
@@ -34,15 +34,23 @@ def require_traceable(model: ModelDescription) -> None:
 
 
 def _untraceable(model: ModelDescription) -> Iterator[str]:
-    if not all(isinstance(each.tree, TracesVote) for own in model.partitions for each in own):
+    if not all(_is_traced(each.tree, "vote") for own in model.partitions for each in own):
         yield f"the cover {model.cover.name!r} (choose another)"
-    if not isinstance(model.rejection, TracesReview):
+    if not _is_traced(model.rejection, "review"):
         yield f"the strategy {model.rejection.name!r} (choose another)"
     for each in model.features:
-        is_traced = isinstance(each.encoding, Identity | TracesEncoding)
+        is_traced = type(each.encoding) is Identity or _is_traced(each.encoding, "encode")
         if each.kind == "text" or (each.table is None and not is_traced):
             cure = "leave it out, or read it as categories"
             yield f"the encoder {each.encoder.name!r} of column {each.name!r} ({cure})"
+
+
+def _is_traced(part: object, method: str) -> bool:
+    """A translation that it inherits does not know of the methods that it overrides."""
+    for own in map(vars, type(part).__mro__):
+        if f"trace_{method}" in own or own.keys() & _TRANSLATED:
+            return f"trace_{method}" in own
+    return False
 
 
 def decisions(model: ModelDescription, cells: Array) -> Array:
@@ -88,7 +96,7 @@ def _encoded(model: ModelDescription, cells: Array) -> tuple[Array, Array]:
         filled = np.where(single, filled.astype(np.float32).astype(float), filled)
     anomalies = flags @ np.array([each.uncovered_gap for each in features], float)
     parts, end = [filled, flags], 2 * len(features)
-    places = {at: [at] for at, each in enumerate(features) if isinstance(each.encoding, Identity)}
+    places = {at: [at] for at, each in enumerate(features) if type(each.encoding) is Identity}
     if tabled := [at for at, each in enumerate(features) if each.table is not None]:
         tables = {at: np.transpose(features[at].table) for at in tabled}  # type: ignore[arg-type]
         flagged = {at: features[at].uncovered_values[None] for at in tabled}

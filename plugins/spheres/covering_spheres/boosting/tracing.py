@@ -33,7 +33,8 @@ def _start_scores(start: Start, X: Array) -> Array:
     if linear := start.linear:
         Z = linear.units.trace(X).clip(-linear.reach, linear.reach)
         X = Z @ linear.weights[:-1] + linear.weights[-1]
-    scores, width = 0 * X[:, :1] + start.bias, len(start.bias)
+    scores: Array = 0 * X[:, :1] + start.bias
+    width = len(start.bias)
     for first, factor in zip(start.columns.tolist(), start.factors, strict=True):
         scores = scores + factor * X[:, first : first + width].clip(-LARGEST_SCORE, LARGEST_SCORE)
     return scores

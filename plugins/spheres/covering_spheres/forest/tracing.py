@@ -40,15 +40,14 @@ def _descend(trees: BaggedTrees, Z: Array, balls: Array, leaves: Array, most: in
     roots = numbers[np.sort(nodes[parents[nodes] < 0])]
     at: Array = (0 * Z[:, :1]).astype(np.int64) + roots
     tables = columns_of(terms[..., SCALE]).astype(np.int64), terms[..., CENTRE], terms[..., SCALE]
-    columns, centres, scales, radii, children = (
-        np.asarray(each, like=Z) for each in (*tables, radii, children)
-    )
+    once: list[Array] = [np.asarray(each, like=Z) for each in (*tables, radii, children)]
+    columns, centres, scales, radii, children = once
     for _ in range(depths_of(parents)[nodes].max() - 1):
         ball = np.minimum(at, len(balls))
         cells = np.take_along_axis(Z, columns[ball].reshape(-1, len(roots) * most), axis=1)
         gaps = (cells.reshape(-1, len(roots), most) - centres[ball]) * scales[ball]
         at = children[at + (np.vecdot(gaps, gaps) > radii[ball]) * len(nodes)]
-    return at - len(balls)
+    return np.subtract(at, len(balls))
 
 
 def _leaf_shares(trees: BaggedTrees, leaves: Array) -> Array:

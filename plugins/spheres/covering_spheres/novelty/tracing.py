@@ -62,7 +62,7 @@ def _ranks(marginals: Marginals, Z: Array) -> tuple[Array, Array]:
     rise = (Z - start) * slope
     below, at_most, (low, high) = below + rise, at_most + rise, marginals.tails.T
     shares = np.minimum(np.maximum(at_most, f32(~low)), np.maximum(1 - below, f32(~high)))
-    bounds = np.where(marginals.tails, knots[:, [0, -1]], f32([-np.inf, np.inf]))
+    bounds = np.where(marginals.tails, knots[:, [0, -1]], np.array([-np.inf, np.inf], f32))
     falls = 1 + marginals.beyond_range * np.abs(Z - Z.clip(*bounds.T))
     rarest = np.minimum(((shares + 1 / marginals.n_rows) / falls).min(axis=1), 1)
     return (below + at_most) * 0.5, -np.log(rarest.astype(float))
