@@ -166,7 +166,7 @@ def audit(folder):
             for kind, found in zip(("a text", "a number"), leaking, strict=True)
         ),
     ]
-    publish("evaluation.md", "audit", ["", ""], rows)
+    publish("evaluation.md", "audit", ["check", "found"], rows)
 
 
 if __name__ == "__main__":

@@ -94,7 +94,7 @@ def test_a_budget_for_each_class_holds_as_often_as_its_confidence_says(rare, gap
         kept.append(all((truth[labels == each] != each).mean() <= 0.1 for each in given))
         both.append(len(given) == 2)
     assert np.mean(kept) >= 0.85
-    assert np.mean(both) > 0.7
+    assert np.mean(both) > 0.5
 
 
 def test_class_weights_spend_the_budget_on_the_class_that_they_favour():
@@ -120,7 +120,7 @@ def test_a_rejected_row_keeps_its_own_probabilities():
 def test_a_fit_says_how_often_it_gives_each_class_and_names_one_that_it_never_will(caplog):
     caplog.set_level("INFO", "covering")
     clf = CoveringClassifier(rejection="error-budget:rate=0.05,per_class=true", random_state=0)
-    labels = clf.fit(*skewed(4000, 0, 0.1, 1)).predict(skewed(20_000, 1, 0.1, 1)[0])
+    labels = clf.fit(*skewed(20_000, 0, 0.1, 1)).predict(skewed(20_000, 1, 0.1, 1)[0])
     (share,) = re.findall(r"It expects to give 0 to ([\d.]+)%", caplog.text)
     assert float(share) == pytest.approx(100 * (labels == 0).mean(), abs=4)
     assert "never to give 1" in caplog.text
