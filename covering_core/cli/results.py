@@ -114,7 +114,8 @@ def _shown(name: str, value: float | None, sign: str = "") -> str:
 
 
 def _range(name: str, interval: Sequence[float] | None, sign: str = "") -> str:
-    return " to ".join(_shown(name, end, sign) for end in interval or ())
+    ends = [_shown(name, end, sign) for end in interval or ()]
+    return " to ".join(ends) if len(set(ends)) > 1 else ""
 
 
 def _say_figures(figures: dict[str, Any], *, has_regions: bool) -> None:

@@ -111,18 +111,20 @@ def _departure(model: Model, cell: Any, column: int, own: float, familiar: float
     encoder, wording = model.encoder, ViewWording(model.encoder, np.arange(model.encoder.width))
     feature, output = int(encoder.sources[column]), encoder.outputs[column].name
     name, nearest = encoder.names[feature], None
-    mark = "the nearest that is usual in rows like this one"
-    mark = "the edge of the nearest region" if model.committee.lone_tree else mark
+    there = "in rows like this one"
+    mark = f"the nearest that is usual {there}"
+    if model.committee.lone_tree:
+        there, mark = "there", "the edge of the nearest region"
     if cell is None:
-        note = "is missing, which is not usual there"
+        note = f"is missing, which is not usual {there}"
     elif column not in encoder.columns_of(feature):
         note = "is usually missing there"
     elif encoder.schema.features[feature].kind == CATEGORY:
-        note = f"= {cell} is not usual there"
+        note = f"= {cell} is not usual {there}"
     elif output != name:
         part = re.sub(rf" \w+ {re.escape(name)}$", "", output)
         article = "an" if part.startswith((*"aeio", "hour")) else "a"
-        note = f"= {cell_text(cell)} has {article} {part} that is not usual there"
+        note = f"= {cell_text(cell)} has {article} {part} that is not usual {there}"
     elif wording.is_time(column):
         date, gap = wording.position_text(column, familiar), abs(own - familiar)
         side = "after" if own > familiar else "before"

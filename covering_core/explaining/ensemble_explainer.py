@@ -134,7 +134,7 @@ class EnsembleExplainer(Explainer):
         same = np.bincount(own, answers[chosen, own], len(labels))
         found = {labels[at]: float(same[at] / rows) for at, rows in enumerate(given) if rows}
         worst = sorted(found, key=found.__getitem__)
-        shares = listing((f"{label} {found[label]:.0%}" for label in worst), 10)
+        shares = listing((f"{found[label]:.0%} for {label}" for label in worst), 10)
         text = f"\nWhere the model gives a label, these rules give it too: {shares}." * bool(found)
         if rejected:
             share = percent(rejected / answers.sum())

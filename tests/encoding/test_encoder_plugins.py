@@ -117,7 +117,7 @@ def test_the_tutorials_encoder_works_with_everything(tutorial, cover, tmp_path):
     assert moved == ["latitude of shop"]
     (far,) = again.explain(pd.DataFrame({"shop": ["10.0, 10.0"], "size": [2]}))
     assert far.status == "fallback"
-    assert far.outside[0].note == "shop = 10.0, 10.0 has a latitude that is not usual there"
+    assert far.outside[0].note.startswith("shop = 10.0, 10.0 has a latitude that is not usual")
     assert "latitude of shop" in again.report(new, truth)
     assert not any(place.encode() in (tmp_path / "m").read_bytes() for place in X.shop.dropna())
     with pytest.raises(OptionError, match="SQL cannot hold"):

@@ -69,4 +69,4 @@ def test_the_sql_says_that_it_is_a_summary_and_how_far_it_agrees_in_each_class()
         {label: (by_sql[given == label] == label).mean() for label in ("no", "ok")}, abs=0.05
     )
     assert "This is a summary" in rules.to_sql()
-    assert f"no {rules.agreement_by_class['no']:.0%}" in rules.to_sql()
+    assert f"{rules.agreement_by_class['no']:.0%} for no" in rules.to_sql()

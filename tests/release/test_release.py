@@ -82,7 +82,7 @@ def test_a_kept_file_explains_itself_as_it_did(name):
     }
     kept = json.loads((folder / f"{name}.json").read_text())
     # Where many trees vote, the changelog gives the steps for these.
-    changed = ("sql", "mattered", "baseline", "importances", "change") * (
+    changed = ("sql", "mattered", "baseline", "importances", "change", "note") * (
         name not in ("hsc", "rhc")
     )
     assert_holds(json.loads(json.dumps(said)), kept, changed)
