@@ -43,7 +43,8 @@ def _jobs() -> Iterator[Callable[[], None]]:
                 for sort in _numbers, _cells:
                     yield functools.partial(_use, *sort(*size), cover=part.name)
         elif part.kind in ("splitter", "rejection"):
-            yield functools.partial(_use, *_cells(*_SIZES[0]), **{part.kind: part.name})
+            chosen: Any = {part.kind: part.name}
+            yield functools.partial(_use, *_cells(*_SIZES[0]), **chosen)
     X, y = _numbers(*_SIZES[1])
     yield functools.partial(_use, X, y, {"sample_weight": 1 + X[:, 1] ** 2}, monotone={0: 1})
     yield functools.partial(_use, X, y, {"groups": np.arange(len(y)) // 3, "time": X[:, 0]})

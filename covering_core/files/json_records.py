@@ -91,7 +91,7 @@ def _record(value: Any, where: str) -> dict[str, Any]:
 def _batches(
     values: Values, names: tuple[str, ...], unit: str, *, is_whole: bool
 ) -> Iterator[Batch]:
-    """If the table ``is_whole``, and no model says what to read of it, no key may be passed over."""
+    """Where no model says what to read, the table ``is_whole``: no key may be passed over."""
     known = set(names)
     while some := list(itertools.islice(values, BATCH_CELLS // 4 // len(names) + 1)):
         for place, each in some:

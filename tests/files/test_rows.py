@@ -54,7 +54,7 @@ def predicted(file, training, text, **options):
         file_columns=fit.file_columns,
     )
     batches = read_batches(expected, file(text), ReadOptions(**options), (), ())
-    return [table.cell(row, 0) for table, _ in batches for row in range(len(table))]
+    return [table.cell(row, 0) for table, *_ in batches for row in range(len(table))]
 
 
 @pytest.mark.parametrize(
