@@ -64,6 +64,7 @@ from covering_core.support.errors import CoveringError, DataWarning, InputError,
 from covering_core.support.messages import listing, notice
 from covering_core.support.threads import thread_count
 
+_STATUSES = np.array(STATUSES)
 _PARTS = {"cover": Cover, "splitter": Splitter, "rejection": RejectionStrategy}
 
 
@@ -306,7 +307,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _decide(self, table: Table) -> tuple[Array, ...]:
         found = self.model_.decide(table, thread_count(self.n_jobs))
-        status = np.array(STATUSES).take(found.status)
+        status = _STATUSES.take(found.status)
         return self._labels().take(found.codes), status, found.confidence, found.novelty
 
     def explain(self, X: Any, fixed: Sequence[str | int] | None = None) -> list[Explanation]:

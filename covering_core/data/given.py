@@ -17,7 +17,7 @@ from covering_core.data.frames import (
     read_by_schema,
 )
 from covering_core.data.labels import Target
-from covering_core.data.reading import Conventions
+from covering_core.data.reading import Conventions, TableReader
 from covering_core.data.row_facts import (
     checked_weights,
     group_codes,
@@ -68,6 +68,10 @@ def training_table(X: Any, *, may_pack: bool) -> RawTable:
 
 def table_for(X: Any, schema: Schema, conventions: Conventions) -> Table:
     """Rows for a fitted model."""
+    if type(X) is dict and all(map(X.__contains__, schema.names)) and not schema.width:
+        cells = list(map(X.__getitem__, schema.names))
+        if _are_cells(cells):
+            return TableReader(schema, conventions).read_record(cells)
     raw = from_sparse(_real(X), schema.inputs) if schema.width else None
     return read_by_schema(raw or raw_table(X), schema, conventions)
 
@@ -76,13 +80,17 @@ def _real(X: Any) -> Any:
     return check_array(X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=0)
 
 
+def _are_cells(values: Iterable[Any]) -> bool:
+    """Whether these are single values, and not columns."""
+    return all(
+        not hasattr(kind, "__len__") or issubclass(kind, str) for kind in set(map(type, values))
+    )
+
+
 def _named_columns(X: Any) -> Mapping[Any, Any] | None:
     """Of a dict of columns, a record, a list of records, or a structured array."""
     if isinstance(X, Mapping) and not issparse(X):
-        is_record = all(
-            isinstance(each, str) or not hasattr(each, "__len__") for each in X.values()
-        )
-        return {name: [cell] for name, cell in X.items()} if is_record else X
+        return {name: [cell] for name, cell in X.items()} if _are_cells(X.values()) else X
     if isinstance(X, np.ndarray) and X.dtype.names:
         return {name: X[name] for name in X.dtype.names}
     if not (isinstance(X, list | tuple) and X):

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from covering_core.data import numbers
-from covering_core.data.cells import TIME_OF_DAY, Cells
+from covering_core.data.cells import TIME_OF_DAY, ArrayCells, Cells
 from covering_core.data.date_formats import ORDERS
 from covering_core.data.date_reading import DateReader
 from covering_core.data.quantities import TIME_UNITS, is_currency, unit_of
@@ -69,12 +69,35 @@ class TableReader:
         if raw.matrix is not None and schema.all_numbers:
             whole = len(positions) == len(raw.names) and list(positions) == sorted(positions)
             return Table(raw.matrix if whole else raw.matrix[:, positions], schema, {}, raw.place)
-        columns = [raw.column(at) for at in positions]
-        kinds = zip(columns, schema.features, strict=True)
-        self.settle_mark([cells for cells, column in kinds if column.kind == NUMBER])
-        values, unseen = np.empty((raw.n_rows, len(columns)), order="F"), {}
-        for at, (cells, column) in enumerate(zip(columns, schema.features, strict=True)):
-            require_supported(cells, column.name)
+        values = np.empty((raw.n_rows, len(schema.features)), order="F")
+        return self._filled(values, raw, dict(enumerate(map(raw.column, positions))), unread)
+
+    def read_record(self, cells: Sequence[Any]) -> Table:
+        """One row, with a cell for each feature. Most are as the model keeps them already."""
+        values, others = list(cells), dict[int, Cells]()
+        for at, (cell, column) in enumerate(zip(cells, self.schema.features, strict=True)):
+            if cell is None:
+                values[at] = np.nan
+            elif column.kind == CATEGORY and type(cell) is str and cell:
+                values[at] = column.vocabulary.exact.get(cell)
+            elif column.kind != NUMBER or not _is_float(cell):
+                values[at] = None
+            if values[at] is None:
+                others[at] = ArrayCells(np.fromiter([cell], object, 1))
+        row = np.array([values], np.float64)
+        if not others:
+            return Table(row, self.schema)
+        raw = RawTable(names=self.schema.names, column=others.__getitem__, n_rows=1)
+        return self._filled(row, raw, others, None)
+
+    def _filled(
+        self, values: Floats, raw: RawTable, own: dict[int, Cells], unread: dict[int, str] | None
+    ) -> Table:
+        """The table of ``values``, once the cells of these features are read into it."""
+        features, unseen = self.schema.features, {}
+        self.settle_mark([cells for at, cells in own.items() if features[at].kind == NUMBER])
+        for at, cells in own.items():
+            require_supported(cells, (column := features[at]).name)
             try:
                 if column.kind == TEXT:
                     values[:, at], unseen[at] = self.texts(cells)
@@ -85,7 +108,7 @@ class TableReader:
             except UnreadableCellError as error:
                 cure = f"the model was fitted on {column.kind}s here, so mend or empty the cell"
                 raise error.located(raw, column.name, cure) from None
-        return Table(values, schema, unseen, raw.place)
+        return Table(values, self.schema, unseen, raw.place)
 
     def _measurements(
         self, cells: Cells, column: Column, raw: RawTable, unread: dict[int, str] | None
@@ -198,6 +221,11 @@ class TableReader:
             gaps, order = self.schema.measurement_gaps, self._conventions.date_order
             self._dates[column.name] = DateReader(column, gaps, order, training=False)
         return self._dates[column.name].read(cells)
+
+
+def _is_float(cell: object) -> bool:
+    """Whether a cell is a plain number, within the range of floats."""
+    return isinstance(cell, float) or (isinstance(cell, int) and cell.bit_length() < 1000)
 
 
 def _refuse(cells: Cells, pattern: str, problem: str, *cure: Piece) -> None:

@@ -64,6 +64,11 @@ class Committee:
 
     def poll(self, X: Floats, anomalies: Floats, *, with_novelty: bool = False) -> Vote:
         """Which rows a quorum of any judging partition covers, and their holders' mean weights."""
+        if len(self.members) == 1:
+            (member,) = self.members
+            weights, holds, novelty = self.vote_of(member, rows := member.view(X))
+            novelty = self._novelty_of(member, rows, novelty) + anomalies if with_novelty else None
+            return Vote(weights * holds[:, None], holds & (anomalies == 0), novelty)
         total, holders = np.zeros((len(X), self.n_classes)), np.zeros(len(X), np.int32)
         covered, novelties, members = np.zeros(len(X), bool), [], iter(self.members)
         for size in self.partitions[: self.judging]:
@@ -79,8 +84,7 @@ class Committee:
         for member in members:
             total += self._guess_of(member, X)
             holders += 1
-        if len(self.members) > 1:
-            total /= np.maximum(holders, 1)[:, None]
+        total /= np.maximum(holders, 1)[:, None]
         novelty = _combine(novelties, anomalies) if with_novelty else None
         return Vote(total, covered & (anomalies == 0), novelty)
 

@@ -12,6 +12,7 @@ import numpy as np
 from covering_core import Array
 from covering_onnx.graph import Graph, onnx_type
 
+_FEW_CELLS = 100
 _END = np.iinfo(np.int64).max
 _OPERATORS = {
     np.add: "Add",
@@ -136,8 +137,18 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
             raise UntraceableError("a mask has no translation; use numpy.where")
         if known is indices and np.array_equal(known, np.arange(self.shape[axis])):
             return self
-        example, places = self.example.take(known, axis), self.named(indices, np.int64)
-        return self.then(example, "Gather", self.name, places, axis=axis)
+        example, graph = self.example.take(known, axis), self.graph
+        places = self.named(indices, np.int64)
+        if example.ndim != 2 or example.shape[1] <= _FEW_CELLS or axis != self.ndim - 1:
+            return self.then(example, "Gather", self.name, places, axis=axis)
+        # ONNX Runtime's Gather makes a call for each cell, and its GatherElements does not.
+        if self.ndim == 1:
+            flat = graph.node("Reshape", places, graph.whole(-1))
+            found = graph.node("GatherElements", self.name, flat)
+            return self.then(example, "Reshape", found, graph.whole(-1, example.shape[1]))
+        shape = graph.node("Concat", graph.node("Shape", self.name, end=1), graph.whole(1), axis=0)
+        places = graph.node("Expand", places, shape)
+        return self.then(example, "GatherElements", self.name, places, axis=1)
 
     def clip(self, low: Any, high: Any) -> Any:
         if np.ndim(low) or np.ndim(high) or self.dtype.kind != "f":

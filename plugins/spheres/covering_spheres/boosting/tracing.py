@@ -57,24 +57,21 @@ def _tree_scores(trees: Ensemble, raw: Array, scores: Array) -> Array:
     features, centres = (each.reshape(len(limits), -1) for each in (trees.features, trees.centres))
     is_ball, width = (n_terms > 0) & (n_terms != SAME_BALL), len(trees.columns)
     used = np.arange(features.shape[1]) < n_terms[is_ball, None]
-    balls, weights = np.nonzero(used)[0], np.zeros((2 * width, is_ball.sum()), PRECISION)
+    balls, weights = np.nonzero(used)[0], np.zeros((2 * width, is_ball.sum()), f32)
     np.add.at(weights, (features[is_ball][used], balls), -2 * centres[is_ball][used])
     np.add.at(weights, (width + features[is_ball][used], balls), 1)
     tested, ball = raw, np.cumsum(is_ball) - 1
     if is_ball.any():
-        lengths = np.bincount(balls, centres[is_ball][used].astype(float) ** 2).astype(PRECISION)
-        scores = scores.astype(PRECISION)
+        lengths = np.bincount(balls, centres[is_ball][used].astype(float) ** 2).astype(f32)
         distances = np.column_stack([scores, scores * scores]) @ weights + lengths
-        tested = np.column_stack([raw, distances.astype(f32)])
+        tested = np.column_stack([raw, distances])
     answers = tested[:, np.where(n_terms, width + ball, features[:, 0])] > limits
     leaves = answers.astype(f32).reshape(-1, DEPTH) @ 2 ** np.arange(DEPTH, dtype=f32)[:, None]
     n_trees, n_outputs, _ = trees.values.shape
     places = leaves.astype(np.int64).reshape(-1, n_trees) + LEAVES * np.arange(n_trees)
-    found: Array = gather(trees.values.swapaxes(1, 2).reshape(-1, n_outputs), places).sum(axis=1)
+    values = trees.values.swapaxes(1, 2).reshape(-1, n_outputs).squeeze()
+    found: Array = gather(values, places).sum(axis=1, keepdims=n_outputs == 1)
     return found
-
-
-PRECISION = np.float32
 
 
 def _effects(tables: tuple[EffectTable, ...], raw: Array) -> Array:

@@ -47,8 +47,8 @@ def _descend(trees: BaggedTrees, Z: Array, balls: Array, leaves: Array, most: in
         cells = np.take_along_axis(Z, columns[ball].reshape(-1, len(roots) * most), axis=1)
         gaps = (cells.reshape(-1, len(roots), most) - centres[ball]) * scales[ball]
         at = children[at + (np.vecdot(gaps, gaps) > radii[ball]) * len(nodes)]
-    at = at - len(balls)
-    return at
+    landed: Array = at - len(balls)
+    return landed
 
 
 def _leaf_shares(trees: BaggedTrees, leaves: Array) -> Array:

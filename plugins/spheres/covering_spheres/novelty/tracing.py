@@ -9,7 +9,7 @@ from covering_spheres.novelty.marginals import KNOTS, SHARES, Marginals
 from covering_spheres.novelty.prototypes import Prototypes
 from covering_spheres.novelty.reference import soft_clipped
 from covering_spheres.novelty.score import Novelty, Scale
-from covering_spheres.simd import LANES
+from covering_spheres.simd import LANES, vectors_for
 
 f32 = np.float32
 
@@ -77,22 +77,24 @@ def _distances(balls: Prototypes, points: Array) -> tuple[Array, Array]:
 
 
 def _nearest(index: NeighbourIndex, points: Array) -> Array:
-    """Within the few nearest groups, as the index searches; and with its order among ties."""
-    sizes = np.diff(index.starts)
-    n_groups = min(index.groups_searched, len(sizes))
-    places = np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)
-    places = np.take_along_axis(places, np.argsort(-(places // LANES), kind="stable"), axis=1)
-    ranked = np.argpartition(_remoteness(index.group_centres, points), n_groups - 1, axis=1)
-    members = gather(index.starts[:-1, None] + places, ranked[:, np.arange(n_groups)[::-1]])
-    members = members.reshape(-1, n_groups * places.shape[1])
-    squares = np.take_along_axis(_remoteness(index.rows, points), members, axis=1)
-    return np.take_along_axis(members, squares.argmin(axis=1, keepdims=True), axis=1)[:, 0]
+    """Within the few nearest groups, in blocks as the index searches, and in its order among ties.
 
+    Centres are ranked by their squared distance less the row's own squared length: a product.
+    """
+    sizes, centres = np.diff(index.starts), index.group_centres
+    n_groups, n_blocks = min(index.groups_searched, len(sizes)), vectors_for(sizes)
+    groups, firsts = np.arange(len(sizes)).repeat(n_blocks), np.cumsum(n_blocks) - n_blocks
+    along = LANES * (np.arange(len(groups)) - firsts[groups])[:, None] + np.arange(LANES)
+    members = index.starts[groups, None] + np.minimum(along, sizes[groups, None] - 1)
+    listed = firsts[:, None] + np.maximum(n_blocks[:, None] - 1 - np.arange(n_blocks.max()), 0)
 
-def _remoteness(centres: Array, points: Array) -> Array:
-    """Rows by centres: the squared distance, less the row's own squared length."""
-    found: Array = points @ (-2 * centres.T) + np.vecdot(centres, centres)
-    return found
+    remoteness = points @ (-2 * centres.T) + np.vecdot(centres, centres)
+    ranked = np.argpartition(remoteness, n_groups - 1, axis=1)[:, np.arange(n_groups)[::-1]]
+    blocks, count = gather(listed, ranked), n_groups * listed.shape[1] * LANES
+    rows = gather(index.rows[members], blocks).reshape(-1, count, centres.shape[1])
+    halves = gather(np.vecdot(index.rows, index.rows)[members] / 2, blocks).reshape(-1, count, 1)
+    best = (halves - rows @ points[:, :, None]).reshape(-1, count).argmin(axis=1, keepdims=True)
+    return np.take_along_axis(gather(members, blocks).reshape(-1, count), best, axis=1)[:, 0]
 
 
 def _surprises(scales: list[Scale], measures: Array) -> Array:
