@@ -43,7 +43,8 @@ def checked_export(model: Model, exporter: Exporter) -> tuple[bytes, int]:
     if agrees.mean() < 1 - _ON_A_BORDER:
         raise PluginError(
             f"the exported file decides {(~agrees).sum():,} of {len(table):,} made-up rows "
-            "otherwise than the model, so it was not written; a part's translation is wrong"
+            "otherwise than the model, so it was not written. Fit the model anew; if it is refused "
+            "again, a part's translation is wrong"
         )
     return content, int(agrees.sum())
 

@@ -18,8 +18,10 @@ from covering_core.support.errors import CoveringError, OptionError, PluginError
 from covering_core.support.messages import no_notices
 from covering_core.support.threads import Progress
 
-_SIZES = (60, 2), (3000, 2), (3000, 5), (3000, 40), (30_000, 2)
+_SIZES = (60, 2), (3000, 2), (3000, 5), (3000, 40)
 """Rows and classes. Covers choose their kernels by both."""
+_MANY_ROWS = 100_000
+_CHOSEN = ("cover", "splitter", "rejection")
 
 
 def warm_up(progress: Progress) -> Iterator[str]:
@@ -38,13 +40,13 @@ def warm_up(progress: Progress) -> Iterator[str]:
 
 def _jobs() -> Iterator[Callable[[], None]]:
     for part in (entry.part for entry in registry().entries):
-        if part.kind == "cover":
-            for size in _SIZES if getattr(part, "is_ensemble", False) else _SIZES[:3]:
-                for sort in _numbers, _cells:
-                    yield functools.partial(_use, *sort(*size), cover=part.name)
-        elif part.kind in ("splitter", "rejection"):
-            chosen: Any = {part.kind: part.name}
-            yield functools.partial(_use, *_cells(*_SIZES[0]), **chosen)
+        for options in ("", *part.variants) if part.kind in _CHOSEN else ():
+            chosen: Any = {part.kind: f"{part.name}:{options}"}
+            for size in _SIZES if part.kind == "cover" else _SIZES[:1]:
+                yield functools.partial(_use, *_cells(*size), **chosen)
+                yield functools.partial(_use, *_numbers(*size), **chosen)
+            if part.kind == "cover":
+                yield functools.partial(_use, *_numbers(_MANY_ROWS, 2), **chosen)
     X, y = _numbers(*_SIZES[1])
     yield functools.partial(_use, X, y, {"sample_weight": 1 + X[:, 1] ** 2}, monotone={0: 1})
     yield functools.partial(_use, X, y, {"groups": np.arange(len(y)) // 3, "time": X[:, 0]})
@@ -59,7 +61,7 @@ def _jobs() -> Iterator[Callable[[], None]]:
 def _numbers(n_rows: int, n_classes: int) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, 3))
-    angles = np.arctan2(X[:, 0], X[:, 1]) / np.pi + rng.normal(0, 0.05, n_rows)
+    angles = np.arctan2(X[:, 0], X[:, 1]) / np.pi + rng.normal(0, n_rows**-0.5, n_rows)
     return X, (n_classes * (angles + 2)).astype(np.intp) % n_classes
 
 
@@ -87,7 +89,7 @@ def _use(X: Any, y: Array, facts: dict[str, Array] | None = None, **options: Any
     with tempfile.TemporaryDirectory() as folder:
         fitted.save(path := Path(folder, "model"))
         loaded = load(path)
-    for clf, count in (fitted, 1), (loaded, 3), (loaded, 600):
+    for clf, count in (fitted, 1), (loaded, 3), (loaded, 2500):
         if isinstance(X, dict):
             rows: Any = {name: cells[:count] for name, cells in X.items()}
             rows["x"] = rows["x"] + 9 * (np.arange(len(rows["x"])) % 2)

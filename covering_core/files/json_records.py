@@ -27,13 +27,14 @@ def read_json(text: TextIO, options: ReadOptions) -> Source:
     start = text.readline(MAX_LINE_BYTES).removeprefix("\ufeff")
     while start.isspace() and (more := text.readline(MAX_LINE_BYTES)):
         start += more
-    if _ON_ONE_LINE.match(start):
+    if not start.strip() or _ON_ONE_LINE.match(start):
         unit, values = "line", _by_line(itertools.chain([start.rstrip() + "\n"], chunks_of(text)))
     else:
         pieces = itertools.chain([start], iter(functools.partial(text.read, _PIECE), ""))
         unit, values = "record", _streamed(pieces, "item" * start.lstrip().startswith("["))
     head = list(itertools.islice(values, _FIRST_RECORDS))
-    if len(head) == 1 and (rows := _as_rows(head[0][1])):
+    wanted = set(options.schema.names) if options.schema else set()
+    if len(head) == 1 and (rows := _as_rows(head[0][1], wanted)):
         unit, head = "record", list(enumerate(rows, 1))
     keys = dict.fromkeys(key for place, each in head for key in _record(each, f"{unit} {place}"))
     refuse_past(len(keys), MAX_COLUMNS, "keys", "give records that share theirs")
@@ -68,16 +69,19 @@ def _streamed(pieces: Iterable[str], prefix: str) -> Values:
         raise InputError(f"record {place} is not JSON, or is cut short: {why}") from None
 
 
-def _as_rows(value: Any) -> list[dict[str, Any]] | None:
-    """Of an object of columns, as pandas writes by default."""
-    kinds = set(map(type, value.values())) if isinstance(value, dict) else set()
-    if kinds not in ({dict}, {list}):
+def _as_rows(value: Any, wanted: set[str]) -> list[dict[str, Any]] | None:
+    """Of an object of columns, as pandas writes by default. Only the ``wanted`` keys count, if any."""
+    value = value if isinstance(value, dict) else {}
+    inner = [value[key] for key in wanted & value.keys() or value]
+    if any(isinstance(each, list) and {dict, list} & set(map(type, each)) for each in inner):
+        raise InputError("this JSON has a table inside an object; give the array of records alone")
+    if (kinds := set(map(type, inner))) not in ({dict}, {list}):
         return None
-    columns = {key: own if kinds == {dict} else dict(enumerate(own)) for key, own in value.items()}
-    if any(isinstance(cell, dict | list) for own in columns.values() for cell in own.values()):
-        raise InputError(
-            "this JSON has its table inside an object; give the array of records alone"
-        )
+    columns = {
+        key: own if kinds == {dict} else dict(enumerate(own))
+        for key, own in value.items()
+        if type(own) in kinds
+    }
     places = dict.fromkeys(place for own in columns.values() for place in own)
     return [{key: own.get(place) for key, own in columns.items()} for place in places]
 

@@ -26,6 +26,8 @@ class Part(ABC):
     """What users write to choose this part."""
     interface_version: ClassVar[int]
     """The ``INTERFACE_VERSION`` that the part was written for, as a literal."""
+    variants: ClassVar[tuple[str, ...]] = ()
+    """Options, as ``key=value``, under which it runs other kernels, for ``covering compile``."""
 
 
 def whole(least: int, most: float = math.inf) -> Callable[[Any, Any, Any], None]:

@@ -208,10 +208,8 @@ def test_fit_reports_the_coverage_of_all_views_together(covering):
 
 def test_it_runs_where_no_cache_can_be_written(covering, tmp_path):
     (tmp_path / "file").touch()
-    env = {
-        "NUMBA_CACHE_DIR": "file/cache",
-        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
-    }
+    env = {"NUMBA_CACHE_DIR": "file/cache"}
     done = covering("fit", "-", "--target", "y", "-o", "m", "--cover", "hsc", stdin=TRAIN, env=env)
-    assert "Compiling kernels" in done.stderr
+    assert "Compiling kernels, as every run will" in done.stderr
+    assert "no folder can keep" in covering("compile", status=2, env=env).stderr
     assert load(tmp_path / "m").predict([[0, 10]]).tolist() == ["007"]

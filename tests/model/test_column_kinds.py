@@ -103,3 +103,10 @@ def test_values_that_matter_only_together_with_another_column_are_told_apart(cov
         rng.integers(0, 2, 12)[values] ^ side,
     )
     assert fitted(cover, frame, y).score(frame, y) == 1
+
+
+def test_an_exact_cover_reads_years_of_dates_among_many_classes():
+    frame = pd.DataFrame({"day": np.datetime64("2020-01-01") + np.arange(1200)})
+    assert (
+        CoveringClassifier("rhc").fit(frame, np.arange(1200) // 30).score(frame[:30], [0] * 30) == 1
+    )

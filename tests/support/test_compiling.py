@@ -1,10 +1,15 @@
 """The kernel cache, in real processes, on a small package of two files."""
 
+import os
 import resource
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import covering_core
 
 CALLER = """
 from covering_core import kernel
@@ -25,10 +30,10 @@ def run(tmp_path):
     (tmp_path / "pack/inner/__init__.py").touch()
     (tmp_path / "pack/caller.py").write_text(CALLER)
 
-    def run(increment, **options):
+    def run(increment, first="", **options):
         """The kernel's result, and whether it came from the cache."""
         (tmp_path / "pack/inner/callee.py").write_text(CALLEE.format(increment))
-        command = [sys.executable, "-B", "-c", PROGRAM]
+        command = [sys.executable, "-B", "-c", first + PROGRAM]
         output = subprocess.check_output(command, cwd=tmp_path, text=True, **options)
         return tuple(map(int, output.split()))
 
@@ -50,3 +55,25 @@ def test_old_code_is_never_run_after_a_change_that_could_not_be_cached(run):
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
     assert [run(1), run(5, preexec_fn=little_room), run(5)] == [(2, 0), (6, 0), (6, 0)]
+
+
+def test_a_folder_that_cannot_be_written_to_is_still_read(run):
+    read_only = "import os; os.access = lambda *_: False; "  # chmod would not bind root
+    assert [run(1), run(1, read_only), run(2, read_only), run(2)] == [
+        (2, 0),
+        (2, 1),
+        (3, 0),
+        (3, 0),
+    ]
+
+
+def test_packages_run_from_a_zip_and_keep_their_kernels_elsewhere(run, tmp_path):
+    run(1)
+    core, no_caches = Path(covering_core.__file__).parent, shutil.ignore_patterns("__pycache__")
+    for package in core, tmp_path / "pack":
+        shutil.copytree(package, tmp_path / "all" / package.name, ignore=no_caches)
+    archive = shutil.make_archive(tmp_path / "all", "zip", tmp_path / "all")
+    first = f"import sys; sys.path.insert(0, {archive!r}); import covering_core as c; "
+    first += "assert 'all.zip' in c.__file__; "
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    assert [run(7, first, env=env), run(7, first, env=env)] == [(2, 0), (2, 1)]

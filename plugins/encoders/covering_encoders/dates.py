@@ -115,7 +115,7 @@ class Date(Encoder):
 def _seasons_matter(months: Array, labels: Ints) -> bool:
     """Whether a month departs from its year in the same way as it does in other years."""
     years = np.unique(months // 12, return_inverse=True)[1]
-    for classes in class_sets(max(labels.max() + 1, 2)):
+    for classes in class_sets(max(int(labels.max()) + 1, 2)):
         hits = classes[labels]
         residuals = hits - (np.bincount(years, hits) / np.bincount(years))[years]
         sums = np.bincount(years * 12 + months % 12, residuals, 12 * years.max() + 12).reshape(

@@ -27,6 +27,7 @@ class Lbbr(RejectionStrategy):
 
     name = "lbbr"
     interface_version = 1
+    variants = ("combine=union",)
 
     bins: int = attrs.field(default=10, validator=whole(1, 1000))
     combine: str = attrs.field(default="product", validator=in_(("product", "union")))

@@ -30,6 +30,8 @@ from covering_spheres.rng import random_below, random_within
 from covering_spheres.simd import add_square, as_int, lowest_bit
 
 f32 = np.float32
+_JUST_OVER_HALF = f32(0.500002)
+"""Of few values, many rows share a distance. Were that a radius, rounding would pick their side."""
 
 Split: TypeAlias = Any
 SPLIT = np.dtype(
@@ -157,7 +159,7 @@ def best_radius(
     n_trials = min(tuning.RADIUS_TRIALS, tuning.TRIALS_PER_ROW * n_rows)
     for trial in range(n_trials if n_rows >= min_rows else 0):
         other = first if trial & 1 else sample.distances[random_below(rng, n_rows)]
-        candidate = f32(0.5) * (sample.distances[random_below(rng, n_rows)] + other)
+        candidate = _JUST_OVER_HALF * (sample.distances[random_below(rng, n_rows)] + other)
         purity = split_purity(candidate, sample)
         best, best_purity = candidate if purity > best_purity else best, max(purity, best_purity)
     return best, best_purity

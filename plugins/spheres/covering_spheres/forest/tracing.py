@@ -54,5 +54,6 @@ def _descend(trees: BaggedTrees, Z: Array, balls: Array, leaves: Array, most: in
 def _leaf_shares(trees: BaggedTrees, leaves: Array) -> Array:
     found, n_classes = trees.predictor, trees.counts.n_classes
     if can_shrink(n_classes):
-        return found.leaf_values[found.value_rows[leaves, None] * n_classes + np.arange(n_classes)]
-    return (trees.counts.dense(leaves) / trees.counts.support[leaves, None]).astype(np.float32)
+        places = found.value_rows[leaves, None] * n_classes + np.arange(n_classes)
+        return np.asarray(found.leaf_values[places])
+    return np.asarray(trees.counts.dense(leaves) / trees.counts.support[leaves, None], np.float32)
