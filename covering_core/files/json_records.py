@@ -70,7 +70,7 @@ def _streamed(pieces: Iterable[str], prefix: str) -> Values:
 
 
 def _as_rows(value: Any, wanted: set[str]) -> list[dict[str, Any]] | None:
-    """Of an object of columns, as pandas writes by default. Only the ``wanted`` keys count, if any."""
+    """Of an object of columns, as pandas writes. Only the ``wanted`` keys count, if it has any."""
     value = value if isinstance(value, dict) else {}
     inner = [value[key] for key in wanted & value.keys() or value]
     if any(isinstance(each, list) and {dict, list} & set(map(type, each)) for each in inner):

@@ -32,7 +32,7 @@ onnxruntime.InferenceSession(sys.argv[1]).run(None, pickle.load(open(sys.argv[2]
 
 def session_of(content):
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
     return onnxruntime.InferenceSession(content, options)
 
 
