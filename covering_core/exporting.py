@@ -85,5 +85,6 @@ def _made_up_rows(model: Model) -> Table:
     if model.surrogate and len(background := model.surrogate.background):
         typical = background[rng.integers(0, len(background), CHECKED_ROWS), : len(features)]
     values = np.where(rng.random(shape) < 1 / (len(features) + 1), odd, typical)
+    values[(values == 0) & [each.has_gaps for each in features]] = np.nan  # as gaps are read
     unseen = {at: ["\x1f a value that is new"] for at in np.flatnonzero(is_category).tolist()}
     return Table(values, encoder.schema, unseen)

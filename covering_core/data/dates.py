@@ -64,7 +64,8 @@ class Stamps(NamedTuple):
         with contextlib.suppress(ValueError):  # a day such as 02-30, which is found below
             instants = np.array([text.removesuffix("Z") for text in texts], "M8[us]")
             rest = ~np.array(is_iso, bool)
-            read[~rest] = np.c_[instants.view(np.int64), [text[-1] == "Z" for text in texts]]
+            read[~rest, 0] = instants.view(np.int64)
+            read[~rest, 1] = [text[-1] == "Z" for text in texts]
         parts = list(map(_parted, itertools.compress(cells, rest.tolist())))
         days, clocks = (
             Distinct.of([None, *(p[0] for p in parts)]),

@@ -31,10 +31,11 @@ class EnsembleExplainer(Explainer):
     def _importances(self) -> Floats:
         return shapley.mean_shares(self.model)
 
-    def shares(self, table: Table, code: int, threads: int) -> Floats:
+    def shares(self, table: Table, code: int, features: Array, threads: int) -> Floats:
         model, X = self.model, self.model.encoder.encode_all(table).X
         walks, labels = shapley.walks_of(model), np.full(len(X), code)
-        return shapley.shares(model, X, labels, walks, model.vote_on, threads)
+        walks = walks._replace(is_wanted=np.isin(np.arange(len(walks.is_wanted)), features))
+        return shapley.shares(model, X, labels, walks, model.vote_on, threads)[:, features]
 
     def _credits(self, table: Table, verdicts: Verdicts, threads: int = 1) -> tuple[Array, Floats]:
         """Each row's label, or the vote's if it was rejected; and the shares of its probability.

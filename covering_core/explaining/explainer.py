@@ -17,7 +17,7 @@ from covering_core.explaining.wording import ViewWording
 from covering_core.interfaces.shapes import Shape
 from covering_core.model.fitted import STATUSES, Model, Verdicts
 from covering_core.parts.contracts import call, checked
-from covering_core.support.arrays import Floats
+from covering_core.support.arrays import Array, Floats
 from covering_core.support.errors import OptionError
 
 REASONS = 3
@@ -46,8 +46,8 @@ class Explainer(ABC):
     @abstractmethod
     def _reasons(self, table: Table, verdicts: Verdicts, threads: int) -> list[Texts]: ...
 
-    def shares(self, table: Table, code: int, threads: int) -> Floats | None:
-        """Rows by features: their shares of a class's probability, if it has such."""
+    def shares(self, table: Table, code: int, features: Array, threads: int) -> Floats | None:
+        """Rows by these features: their shares of a class's probability, if it has such."""
         return None
 
     def drawing(self, most: int) -> list[tuple[Shape, int]]:

@@ -15,15 +15,17 @@ import numpy as np
 from covering_core.data.table import Table
 from covering_core.model.fitted import Model
 from covering_core.model.summarising import MOST_PLAYERS, leading_features
-from covering_core.support.arrays import Array, Floats, Ints, even_sample
+from covering_core.support.arrays import Array, Bools, Floats, Ints, even_sample
 from covering_core.support.compiling import kernel
 from covering_core.support.threads import Result, run_each
 
 Answer = Callable[[Floats], Floats]
 """From encoded rows to their class probabilities."""
 
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS, _FEWEST_STOPS = 1 << 18, 200
 _WALKS, _PROBES, _PROBE_STEPS = 20, (16, 48), 250_000
+_FEWEST_PLAYERS = 64
+"""Every step costs a whole row, so a very wide table gets fewer steps."""
 _RIDGE = 0.05
 
 
@@ -33,6 +35,8 @@ class Walks(NamedTuple):
     starts: Floats
     orders: Ints
     weights: Floats
+    is_wanted: Bools
+    """By feature. A run of the others is one step, whose credit means nothing."""
 
 
 def _once_a_model(work: Callable[[Model], Result]) -> Callable[[Model], Result]:
@@ -52,10 +56,13 @@ def _all_walks(model: Model) -> Walks:
     assert model.surrogate
     encoder, rng = model.encoder, np.random.default_rng(0)
     starts = encoder.encode_all(Table(model.surrogate.background, encoder.wide_schema)).X
-    players = leading_features(model, MOST_PLAYERS, MOST_PLAYERS).astype(np.int32)
+    most = int(np.clip(_BLOCK_CELLS // encoder.width, _FEWEST_PLAYERS, MOST_PLAYERS))
+    players = leading_features(model, most, most).astype(np.int32)
     orders = rng.permuted(np.tile(players, (len(starts), 1)), axis=1)
     orders[1::2] = orders[: len(orders) - 1 : 2, ::-1]  # opposite orders have opposite errors
-    return Walks(starts, orders, np.full(len(starts), 1 / len(starts)))
+    return Walks(
+        starts, orders, np.full(len(starts), 1 / len(starts)), np.ones(len(encoder.names), bool)
+    )
 
 
 def shares(
@@ -83,7 +90,7 @@ def walks_of(model: Model) -> Walks:
     errors = credits - credits.mean(axis=1, keepdims=True)
     errors = errors.swapaxes(0, 1).reshape(len(walks.starts), -1)
     chosen, weights = _cancelling(errors @ errors.T)
-    return Walks(walks.starts[chosen], walks.orders[chosen], weights)
+    return Walks(walks.starts[chosen], walks.orders[chosen], weights, walks.is_wanted)
 
 
 @_once_a_model
@@ -114,13 +121,14 @@ def _by_walk(model: Model, X: Floats, labels: Array, walks: Walks, answer: Answe
     """Rows by walks by features, with the probability at the start last."""
     (n_walks, n_players), n_features = walks.orders.shape, len(model.encoder.names)
     n_pairs, width = len(X) * n_walks, X.shape[1] + len(model.classes)
-    step = min(n_pairs, max(1, _BLOCK_CELLS // (width * (n_players + 1))))
-    stops = np.empty((step * (n_players + 1), X.shape[1]))
+    n_stops = min(n_players, 2 * int(walks.is_wanted.sum()) + 1) + 1
+    step = min(n_pairs, max(1, _BLOCK_CELLS // (width * n_stops), _FEWEST_STOPS // n_stops))
+    stops = np.empty((step * n_stops, X.shape[1]))
     places, credits = np.empty(len(stops), np.intp), np.zeros((len(X), n_walks, n_features + 1))
     labels = labels.astype(np.intp)
     for first in range(0, n_pairs, step):
         pairs = first, min(first + step, n_pairs)
-        count = _walk(X, walks.starts, walks.orders, model.encoder.starts, *pairs, stops, places)
+        count = _walk(X, walks, model.encoder.starts, *pairs, stops, places)
         probabilities = np.require(answer(stops[:count]), np.float64, ("C", "A", "W"))
         _credit(probabilities, places, labels, credits.reshape(len(X), -1), n_features)
     return credits
@@ -129,8 +137,7 @@ def _by_walk(model: Model, X: Floats, labels: Array, walks: Walks, answer: Answe
 @kernel()
 def _walk(
     X: Floats,
-    starts: Floats,
-    orders: Ints,
+    walks: Walks,
     columns: Ints,
     first_pair: int,
     end_pair: int,
@@ -138,7 +145,7 @@ def _walk(
     places: Array,
 ) -> int:
     """Write each row on the way, and its flat place among the credits. Idle steps are left out."""
-    count, n_features = 0, len(columns) - 1
+    count, n_features, (starts, orders, _, is_wanted) = 0, len(columns) - 1, walks
     for pair in range(first_pair, end_pair):
         row, start, order = (
             X[pair // len(starts)],
@@ -151,13 +158,16 @@ def _walk(
             for column in range(columns[feature], columns[feature + 1]):
                 stops[count, column] = start[column]
         places[count], count = pair * (n_features + 1) + n_features, count + 1
+        is_in_run = False
         for feature in order:
             differs = False
             for column in range(columns[feature], columns[feature + 1]):
                 differs |= row[column] != start[column]
             if differs:
+                goes_on, is_in_run = is_in_run and not is_wanted[feature], not is_wanted[feature]
+                count -= goes_on
                 last, stop = stops[count - 1], stops[count]
-                for column in range(len(row)):
+                for column in range(0 if goes_on else len(row)):
                     stop[column] = last[column]
                 for column in range(columns[feature], columns[feature + 1]):
                     stop[column] = row[column]

@@ -41,11 +41,13 @@ def effects(model: Model, table: Table, threads: int) -> list[Influence]:
     table, labels = table.take(even_sample(len(table), _ROWS)), model.classes.tolist()
     explainer, votes = explainer_of(model), model.votes(table, threads)
     importances, rarer = explainer.importances(), int(model.origin.prior.argmin())
-    credited = explainer.shares(table, rarer, threads) if len(labels) == 2 else None
+    shown = np.argsort(-importances, kind="stable")[:_COLUMNS]
+    credited = explainer.shares(table, rarer, shown, threads) if len(labels) == 2 else None
 
     def band(feature: int, name: str, rows: Array) -> Band:
         if credited is not None:
-            return Band(name, int(rows.sum()), labels[rarer], float(credited[rows, feature].mean()))
+            own = credited[rows, shown.tolist().index(feature)]
+            return Band(name, int(rows.sum()), labels[rarer], float(own.mean()))
         gains = votes[rows].mean(axis=0) - votes.mean(axis=0)
         return Band(name, int(rows.sum()), labels[gains.argmax()], float(gains.max()))
 
@@ -60,7 +62,7 @@ def effects(model: Model, table: Table, threads: int) -> list[Influence]:
             ],
             credited is not None,
         )
-        for at in np.argsort(-importances, kind="stable")[:_COLUMNS].tolist()
+        for at in shown.tolist()
         if importances[at] >= 0.001
     ]
 

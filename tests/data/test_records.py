@@ -49,6 +49,7 @@ def test_a_lenient_reader_leaves_out_just_the_rows_that_cannot_be_read(clf, reco
     schema, unread, dotted = clf.model_.encoder.schema, {}, Conventions(decimal=".")
 
     def read(rows, unread=None):
+        rows = [{name: each[name] for name in CELLS} for each in rows]
         return TableReader(schema, dotted).read(raw_table(rows), range(4), unread).as_known()
 
     values = read(records, unread)

@@ -81,6 +81,18 @@ def test_explain_and_why_give_the_same_reasons_toward_a_named_class():
         assert all(f"toward {each.credited} (+" in reason for reason in each.reasons)
 
 
+def test_the_shares_of_a_few_columns_are_the_same_for_less_work(clf):
+    explainer, table = explainer_of(clf.model_), clf._table(customers(30, 1)[0])
+    every, few = (explainer.shares(table, 0, np.array(own), 1) for own in (range(6), [4, 1]))
+    np.testing.assert_allclose(few, every[:, [4, 1]], atol=1e-12)
+
+
+def test_a_very_wide_table_credits_the_columns_that_matter():
+    X = np.random.default_rng(0).normal(size=(600, 1100))
+    clf = CoveringClassifier(random_state=0).fit(X, X[:, 7] + X[:, 1090] > 0)
+    assert set(np.argsort(clf.feature_importances_)[-2:]) == {7, 1090}
+
+
 @pytest.mark.parametrize("rare", [0.5, 0.04])
 def test_importances_are_steady_and_are_the_mean_size_of_the_shares(rare):
     rng = np.random.default_rng(0)

@@ -151,7 +151,9 @@ def _vote(model: ModelDescription, X: Array, anomalies: Array) -> Vote:
         left_out = (covered & (anomalies == 0))[:, None]
         counted = [np.where(left_out & ~v.covered[:, None], 0.0, v.weights) for v in judges]
         weights = (total := _sum(counted + others)) / total.sum(axis=1, keepdims=True)
-        novelty = np.sqrt(_sum([vote.novelty * vote.novelty for vote in judges]) / len(judges))
+        novelties = np.column_stack([vote.novelty for vote in judges])
+        peak = np.maximum(novelties.max(axis=1), 1e-300)
+        novelty = peak * np.sqrt(np.square(novelties / peak[:, None]).sum(axis=1) / len(judges))
     return Vote(weights, covered & (anomalies == 0), novelty + anomalies)
 
 

@@ -99,7 +99,8 @@ def test_it_decides_as_the_library_does(seed, cover, rejection, size, weight):
     frame, y = table(size[0], seed, size[1])
     y[:2], weight = ("c0", "c1"), None if "cost" in rejection else weight
     clf = CoveringClassifier(cover, None, rejection, class_weight=weight, random_state=seed)
-    assert_alike(clf.fit(frame, y), spoiled(700, seed + 1))
+    # The votes of a tiny table's trees can tie.
+    assert_alike(clf.fit(frame, y), spoiled(700, seed + 1), 1 if size[0] > 100 else 4)
 
 
 @pytest.mark.parametrize(
@@ -124,6 +125,13 @@ def test_so_does_a_model_of_partitions_and_a_mixture_from_an_earlier_format():
     folder = Path(__file__).parents[3] / "tests/format_3"
     rows = pd.read_csv(folder / "rows.csv", parse_dates=["day"])
     assert_alike(load(folder / "mixed.covering"), rows, 0)
+
+
+@pytest.mark.parametrize("cover", ["spheres", "rhc"])
+def test_rows_of_nothing_but_gaps_pass_the_test_of_an_export(cover, tmp_path):
+    frame, y = table(150, 0)
+    CoveringClassifier(cover, random_state=0).fit(frame[["status"]], y).export(tmp_path / "m.onnx")
+    assert (tmp_path / "m.onnx").exists()
 
 
 @pytest.mark.parametrize("cover", ["sphere-forest", "rhc"])

@@ -124,7 +124,8 @@ def _training_quantile(
     X = data.X[rows := data.design.sample(tuning.CHECKED_ROWS)]
     scores = scales.score(built.reference.measure(built.units.convert(X)), guess(rows).max(axis=1))
     chance = np.sqrt(coverage * (1 - coverage) / len(X)) * (len(X) < len(data.X))
-    return float(np.quantile(scores, max(coverage - chance, 0), method="higher")) * (1 + 1e-6)
+    # Many rows can have that very score, and no runtime's rounding may carry them past it.
+    return float(np.quantile(scores, max(coverage - chance, 0), method="higher")) * (1 + 1e-4)
 
 
 def _rare_thresholds(
