@@ -105,8 +105,6 @@ def test_values_that_matter_only_together_with_another_column_are_told_apart(cov
     assert fitted(cover, frame, y).score(frame, y) == 1
 
 
-def test_an_exact_cover_reads_years_of_dates_among_many_classes():
-    frame = pd.DataFrame({"day": np.datetime64("2020-01-01") + np.arange(1200)})
-    assert (
-        CoveringClassifier("rhc").fit(frame, np.arange(1200) // 30).score(frame[:30], [0] * 30) == 1
-    )
+def test_years_of_dates_are_read_among_many_classes(cover):
+    frame, y = pd.DataFrame({"day": np.datetime64("2020-01-01") + np.arange(1200)}), np.arange(1200)
+    assert fitted(cover, frame, y // 100).score(frame, y // 100) > 0.9

@@ -7,7 +7,7 @@ from covering_core import Context, Design
 from covering_spheres import tuning
 from covering_spheres.neighbours import NeighbourIndex
 from covering_spheres.novelty.envelope import Ranges
-from covering_spheres.novelty.marginals import _SHARES, Marginals
+from covering_spheres.novelty.marginals import SHARES, Marginals
 from covering_spheres.novelty.prototypes import Prototypes
 from covering_spheres.novelty.reference import _product, _whitener
 from covering_spheres.novelty.score import Scale
@@ -105,7 +105,7 @@ def test_ranks_interpolate_the_knots_and_the_rarest_cell_is_the_farthest_in_a_ta
     new = (normal(rng, 50, 3) * 1.5).clip(Z.min(axis=0) + 1e-3, Z.max(axis=0) - 1e-3)
     ranks, rarity = marginals.measure(new)
     expected = np.transpose(
-        [np.interp(*pair, _SHARES) for pair in zip(new.T, marginals.knots, strict=True)]
+        [np.interp(*pair, SHARES) for pair in zip(new.T, marginals.knots, strict=True)]
     )
     np.testing.assert_allclose(ranks, expected, atol=1e-5)
     np.testing.assert_allclose(ranks, (new[:, None] >= Z).mean(axis=1), atol=0.02)

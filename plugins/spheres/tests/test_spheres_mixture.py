@@ -10,7 +10,7 @@ from covering_core import CoveringClassifier, load
 from covering_core.files.samples import spirals
 from covering_core.storage import container
 from covering_spheres import tuning
-from covering_spheres.novelty.reference import _soft_clipped
+from covering_spheres.novelty.reference import soft_clipped
 
 
 def additive(n_rows):
@@ -57,7 +57,7 @@ def test_the_file_holds_no_training_row(tmp_path, n_rows):
     Z, reference = mixture.strangeness.units.convert(X), mixture.strangeness.reference
     whitened = reference.marginals.measure(Z)[0] @ reference.whitener
     disguises = np.vstack(
-        [X, Z, _soft_clipped(Z, reference.in_distances, reference.distance_limit), whitened]
+        [X, Z, soft_clipped(Z, reference.in_distances, reference.distance_limit), whitened]
     )
     stored = [each.reshape(-1, 10) for each in arrays.values() if each.shape[-1:] == (10,)]
     assert sum(map(len, stored)) > len(reference.balls.radii)
