@@ -68,7 +68,7 @@ def decisions(model: ModelDescription, cells: Array) -> Array:
     assert isinstance(strategy, TracesReview)
     shares = strategy.trace_review(rows, model.rejection_state)
     # The library refuses infinity with an error, which a graph cannot raise.
-    answered = np.abs(np.where(np.isnan(cells), 0.0, cells)).max(axis=1) <= _LARGEST
+    answered = np.isinf(cells).sum(axis=1) == 0
     if shares is not vote.weights:
         sums = shares.sum(axis=1, keepdims=True)
         answered = answered & (sums[:, 0] > 0)

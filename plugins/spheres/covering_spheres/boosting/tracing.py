@@ -23,7 +23,8 @@ def trace_boosted(boosted: Ensemble | None, start: Start | None, X: Floats) -> F
     assert first
     logs = sum(parts[1:], parts[0] if parts else 0 * X[:, :1]).astype(float) + first.prior
     if len(first.prior) == 1:  # the first of two classes has the score zero
-        logs = logs * np.array([0.0, 1.0])
+        pairs: Floats = 1 / (1 + np.exp(logs * np.array([1.0, -1.0])))
+        return pairs
     odds = np.exp(logs - logs.max(axis=1, keepdims=True))
     shares: Floats = odds / odds.sum(axis=1, keepdims=True)
     return shares
@@ -52,19 +53,13 @@ def _features(trees: Ensemble, X: Floats) -> tuple[Array, Array]:
 
 
 def _tree_scores(trees: Ensemble, raw: Array, scores: Array) -> Array:
-    """All the balls' distances are one product of matrices, less the centres' own lengths."""
     n_terms, limits = trees.n_terms.ravel(), trees.limits.ravel()
     features, centres = (each.reshape(len(limits), -1) for each in (trees.features, trees.centres))
     is_ball, width = (n_terms > 0) & (n_terms != SAME_BALL), len(trees.columns)
-    used = np.arange(features.shape[1]) < n_terms[is_ball, None]
-    balls, weights = np.nonzero(used)[0], np.zeros((2 * width, is_ball.sum()), f32)
-    np.add.at(weights, (features[is_ball][used], balls), -2 * centres[is_ball][used])
-    np.add.at(weights, (width + features[is_ball][used], balls), 1)
     tested, ball = raw, np.cumsum(is_ball) - 1
     if is_ball.any():
-        lengths = np.bincount(balls, centres[is_ball][used].astype(float) ** 2).astype(f32)
-        distances = np.column_stack([scores, scores * scores]) @ weights + lengths
-        tested = np.column_stack([raw, distances])
+        own = (each[is_ball] for each in (n_terms, features, centres))
+        tested = np.column_stack([raw, _squared_distances(scores, *own)])
     answers = tested[:, np.where(n_terms, width + ball, features[:, 0])] > limits
     leaves = answers.astype(f32).reshape(-1, DEPTH) @ 2 ** np.arange(DEPTH, dtype=f32)[:, None]
     n_trees, n_outputs, _ = trees.values.shape
@@ -72,6 +67,21 @@ def _tree_scores(trees: Ensemble, raw: Array, scores: Array) -> Array:
     values = trees.values.swapaxes(1, 2).reshape(-1, n_outputs).squeeze()
     found: Array = gather(values, places).sum(axis=1, keepdims=n_outputs == 1)
     return found
+
+
+def _squared_distances(scores: Array, n_terms: Array, features: Array, centres: Array) -> Array:
+    """Rows by balls, rounded after each term as the kernel's fused sums are.
+
+    A product of matrices would be quicker. But a far centre leaves few floats between the rows, and
+    any other rounding puts one row in a thousand across some border.
+    """
+    used, n_balls = np.arange(features.shape[1]) < n_terms[:, None], len(n_terms)
+    gaps = (scores[:, features.T.ravel()] - centres.T.ravel()) * used.T.ravel()
+    squares = np.square(gaps.astype(float)).reshape(-1, used.shape[1], n_balls)
+    total: Array = squares[:, 0].astype(f32)
+    for term in range(1, n_terms.max()):
+        total = (total + squares[:, term]).astype(f32)
+    return total
 
 
 def _effects(tables: tuple[EffectTable, ...], raw: Array) -> Array:

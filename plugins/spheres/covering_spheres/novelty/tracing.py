@@ -1,5 +1,7 @@
 """Novelty in numpy that an exporter can trace."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from covering_core import Array, Floats, gather
@@ -19,24 +21,26 @@ def trace_novelty(novelty: Novelty, X: Floats, probabilities: Floats) -> Floats:
     Z = novelty.units.trace(X if novelty.columns is None else X[:, novelty.columns])
     reference, scales = novelty.reference, novelty.scales
     ranks, rarity = _ranks(reference.marginals, Z)
-    clipped = soft_clipped(Z, reference.in_distances, reference.distance_limit)
-    discord, nearest = distance, _ = _distances(reference.balls, clipped)
+    spaces = [(reference.balls, soft_clipped(Z, reference.in_distances, reference.distance_limit))]
     if reference.whitened_balls:
-        discord = _distances(reference.whitened_balls, ranks @ reference.whitener)[0]
-    doubt = np.minimum(1 - probabilities.max(axis=1), scales.most_doubt)
-    measures = [distance, rarity, discord, doubt]
-    own = [scales.distance, scales.rarity, scales.discord, scales.doubt]
+        spaces.append((reference.whitened_balls, ranks @ reference.whitener))
+    distances, nearest = _distances(*zip(*spaces, strict=True))
+    doubt = np.minimum(1 - probabilities.max(axis=1, keepdims=True), scales.most_doubt)
+    measures = [distances[:, [0, len(spaces) - 1]], rarity, doubt]
+    own = [scales.distance, scales.discord, scales.rarity, scales.doubt]
     if scales.text:
         measures, own = [*measures, Z[:, [*reference.texts]].max(axis=1)], [*own, scales.text]
     surprises = _surprises(own, np.column_stack(measures))
-    scores = scales.joined(*(surprises[:, at] for at in range(len(own))))
-    thresholds = np.maximum(
-        gather(novelty.thresholds[reference.balls.centres.labels], nearest),
-        gather(novelty.thresholds, probabilities.argmax(axis=1)),
-    )
+    distance, discord, rare, *rest = (surprises[:, at] for at in range(len(own)))
+    thresholds = novelty.thresholds[0]
+    if np.ptp(novelty.thresholds):
+        thresholds = np.maximum(
+            gather(novelty.thresholds[reference.balls.centres.labels], nearest[:, 0]),
+            gather(novelty.thresholds, probabilities.argmax(axis=1)),
+        )
     cells, envelope = Z.astype(float), novelty.envelope
     excess = np.maximum(envelope.low - cells, cells - envelope.high).max(axis=1)
-    return beyond_one(scores / thresholds, excess)
+    return beyond_one(scales.joined(distance, rare, discord, *rest) / thresholds, excess)
 
 
 def _ranks(marginals: Marginals, Z: Array) -> tuple[Array, Array]:
@@ -64,37 +68,47 @@ def _ranks(marginals: Marginals, Z: Array) -> tuple[Array, Array]:
     shares = np.minimum(np.maximum(at_most, f32(~low)), np.maximum(1 - below, f32(~high)))
     bounds = np.where(marginals.tails, knots[:, [0, -1]], np.array([-np.inf, np.inf], f32))
     falls = 1 + marginals.beyond_range * np.abs(Z - Z.clip(*bounds.T))
-    rarest = np.minimum(((shares + 1 / marginals.n_rows) / falls).min(axis=1), 1)
-    return (below + at_most) * 0.5, -np.log(rarest.astype(float))
+    rarest = ((shares + 1 / marginals.n_rows) / falls).min(axis=1, keepdims=True)
+    return (below + at_most) * 0.5, -np.log(np.minimum(rarest, 1))
 
 
-def _distances(balls: Prototypes, points: Array) -> tuple[Array, Array]:
-    """With the number of the nearest ball."""
-    nearest = _nearest(balls.centres, points)
-    gaps = points - gather(balls.centres.rows, nearest)
-    squares = np.vecdot(gaps, gaps) / gather(balls.radii + balls.usual_radius, nearest)
-    return np.sqrt(squares), nearest
+def _distances(balls: Sequence[Prototypes], points: Sequence[Array]) -> tuple[Array, Array]:
+    """Rows by sets of balls, which are searched together; and each nearest ball's number in all."""
+    rows = np.concatenate([each.centres.rows for each in balls])
+    stacked = np.column_stack(points).reshape(-1, len(balls), 1, rows.shape[1])
+    nearest = _nearest([each.centres for each in balls], rows, stacked)
+    gaps = stacked - gather(rows, nearest)
+    sizes = gather(np.concatenate([each.radii + each.usual_radius for each in balls]), nearest)
+    return np.sqrt(np.vecdot(gaps, gaps) / sizes)[:, :, 0], nearest[:, :, 0]
 
 
-def _nearest(index: NeighbourIndex, points: Array) -> Array:
-    """Within the few nearest groups, in blocks as the index searches, and in its order among ties.
+def _nearest(indexes: list[NeighbourIndex], rows: Array, points: Array) -> Array:
+    """Within the few nearest groups, in blocks as an index searches, and in its order among ties.
 
     Centres are ranked by their squared distance less the row's own squared length: a product.
     """
-    sizes, centres = np.diff(index.starts), index.group_centres
-    n_groups, n_blocks = min(index.groups_searched, len(sizes)), vectors_for(sizes)
-    groups, firsts = np.arange(len(sizes)).repeat(n_blocks), np.cumsum(n_blocks) - n_blocks
-    along = LANES * (np.arange(len(groups)) - firsts[groups])[:, None] + np.arange(LANES)
-    members = index.starts[groups, None] + np.minimum(along, sizes[groups, None] - 1)
+    sizes, n_sets = np.concatenate([np.diff(each.starts) for each in indexes]), len(indexes)
+    n_blocks, n_groups = vectors_for(sizes), np.array([len(each.starts) - 1 for each in indexes])
+    owners, firsts = np.arange(len(sizes)).repeat(n_blocks), np.cumsum(n_blocks) - n_blocks
+    along = LANES * (np.arange(len(owners)) - firsts[owners])[:, None] + np.arange(LANES)
+    members = (np.cumsum(sizes) - sizes)[owners, None] + np.minimum(along, sizes[owners, None] - 1)
     listed = firsts[:, None] + np.maximum(n_blocks[:, None] - 1 - np.arange(n_blocks.max()), 0)
+    # A set of fewer groups repeats its last, too far away to take the place of any other.
+    slots, n_searched = np.arange(n_groups.max()), min(indexes[0].groups_searched, n_groups.max())
+    groups = (np.cumsum(n_groups) - n_groups)[:, None] + np.minimum(slots, n_groups[:, None] - 1)
+    centres = np.concatenate([each.group_centres for each in indexes])[groups]
+    lengths = np.where(slots < n_groups[:, None], np.vecdot(centres, centres), f32(1e30))
 
-    remoteness = points @ (-2 * centres.T) + np.vecdot(centres, centres)
-    ranked = np.argpartition(remoteness, n_groups - 1, axis=1)[:, np.arange(n_groups)[::-1]]
-    blocks, count = gather(listed, ranked), n_groups * listed.shape[1] * LANES
-    rows = gather(index.rows[members], blocks).reshape(-1, count, centres.shape[1])
-    halves = gather(np.vecdot(index.rows, index.rows)[members] / 2, blocks).reshape(-1, count, 1)
-    best = (halves - rows @ points[:, :, None]).reshape(-1, count).argmin(axis=1, keepdims=True)
-    return np.take_along_axis(gather(members, blocks).reshape(-1, count), best, axis=1)[:, 0]
+    remoteness = points @ (-2 * centres.swapaxes(1, 2)) + lengths[:, None]
+    ranked = np.argpartition(remoteness, n_searched - 1, axis=3)[:, :, 0]
+    ranked = ranked[:, :, np.arange(n_searched)[::-1]] + len(slots) * np.arange(n_sets)[:, None]
+    blocks = gather(listed[groups.ravel()], ranked)
+    shape = -1, n_sets, n_searched * listed.shape[1] * LANES
+    near = gather(rows[members], blocks).reshape(*shape, rows.shape[1])
+    halves = gather(np.vecdot(rows, rows)[members] / 2, blocks).reshape(*shape)
+    products = (near @ points.reshape(-1, n_sets, rows.shape[1], 1)).reshape(*shape)
+    best = (halves - products).argmin(axis=2, keepdims=True)
+    return np.take_along_axis(gather(members, blocks).reshape(*shape), best, axis=2)
 
 
 def _surprises(scales: list[Scale], measures: Array) -> Array:
