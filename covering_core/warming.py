@@ -40,7 +40,7 @@ def warm_up(progress: Progress) -> Iterator[str]:
 
 def _jobs() -> Iterator[Callable[[], None]]:
     for part in (entry.part for entry in registry().entries):
-        for options in ("", *part.variants) if part.kind in _CHOSEN else ():
+        for options in (part.quick, *part.variants) if part.kind in _CHOSEN else ():
             chosen: Any = {part.kind: f"{part.name}:{options}"}
             for size in _SIZES if part.kind == "cover" else _SIZES[:1]:
                 yield functools.partial(_use, *_cells(*size), **chosen)

@@ -29,7 +29,8 @@ for name in "covering_core", *(e.value for e in importlib.metadata.entry_points(
         found.name.endswith("__main__") or importlib.import_module(found.name)
 kernels = [each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher]
 kernels = [each for each in kernels if each.targetoptions.get("no_cpython_wrapper") is False]
-print(len(kernels) > 50, [k for k in kernels if k.stats.cache_misses or not k.signatures])
+is_kept = lambda kernel: any(kernel._cache.folders[0].glob(f"{kernel.__name__}.*"))
+print(len(kernels) > 50, [each for each in kernels if each.stats.cache_misses or not is_kept(each)])
 """
 
 

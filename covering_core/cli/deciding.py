@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from covering_core.cli.terminal import tell
-from covering_core.data.table import Table
 from covering_core.evaluation.drift import coverage_line
 from covering_core.explaining import explainer_of
-from covering_core.files.predicting import Expected, read_batches
+from covering_core.files.predicting import Expected, Read, read_batches
 from covering_core.files.series import without_objects
 from covering_core.files.source import BATCH_CELLS, ReadOptions
 from covering_core.files.writing import write_frames
@@ -59,27 +58,16 @@ def decided_frames(
     step = max(
         256, BATCH_CELLS // (len(model.classes) if extras.probabilities or extras.level else 1)
     )
-    lenient = extras.rejects_bad_rows
+    batches = read_batches(
+        expected_by(model), data, options, ignore, extras.keep, is_lenient=extras.rejects_bad_rows
+    )
+    pieces = (
+        batch.take(slice(start, start + step))
+        for batch in batches
+        for start in range(0, len(batch.table) or 1, step)
+    )
 
-    def pieces() -> Iterator[tuple[Table, list[pl.Series], pl.Series | None]]:
-        batches = read_batches(
-            expected_by(model), data, options, ignore, extras.keep, is_lenient=lenient
-        )
-        for table, kept, unread in batches:
-            why = pl.repeat(None, len(table), dtype=pl.String, eager=True)
-            why = (
-                why.scatter(sorted(unread), [unread[row] for row in sorted(unread)])
-                if unread
-                else why
-            )
-            for rows in (slice(start, start + step) for start in range(0, len(table) or 1, step)):
-                yield (
-                    table.take(rows),
-                    [each[rows] for each in kept],
-                    why[rows] if lenient else None,
-                )
-
-    def decide(piece: tuple[Table, list[pl.Series], pl.Series | None]) -> pl.DataFrame:
+    def decide(piece: Read) -> pl.DataFrame:
         table, kept, unread = piece
         verdicts = model.decide(table, threads, probabilities=extras.probabilities)
         sets = model.sets(table, extras.level, threads) if extras.level else np.empty((0, 0), bool)
@@ -87,7 +75,7 @@ def decided_frames(
         return _decisions_frame(model, verdicts, sets, texts, kept, unread)
 
     try:
-        yield from overlapped(decide, pieces(), threads)
+        yield from overlapped(decide, pieces, threads)
     except CellError as error:
         cure = ". To reject only such rows, give ", Setting("bad_rows", "reject")
         raise InputError(*error.args, *cure) from error

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 import numpy as np
 import polars as pl
 
+from covering_core.data.texts import folded
 from covering_core.files.lines import chunks_of, lines_of
 from covering_core.files.series import series_of
 from covering_core.files.source import BATCH_CELLS, Batch, ReadOptions, Source
@@ -96,15 +97,22 @@ def _batches(
     values: Values, names: tuple[str, ...], unit: str, *, is_whole: bool
 ) -> Iterator[Batch]:
     """Where no model says what to read, the table ``is_whole``: no key may be passed over."""
-    known = set(names)
+    known, spelling = set(names), functools.lru_cache(MAX_COLUMNS)(folded)
+    by_spelling = {spelling(name): name for name in reversed(names)}
+    is_plain = len(by_spelling) == len(names)
     while some := list(itertools.islice(values, BATCH_CELLS // 4 // len(names) + 1)):
         for place, each in some:
-            if not (type(each) is dict and each.keys() <= known):
-                new = _record(each, f"{unit} {place}").keys() - known
-                if is_whole:
+            if type(each) is dict and is_plain and each.keys() <= known:
+                continue
+            for key in _record(each, where := f"{unit} {place}"):
+                if (usual := by_spelling.get(spelling(key), key)) not in each:
                     raise InputError(
-                        f"{unit} {place} has the key {min(new)!r}, which the first "
-                        f"{_FIRST_RECORDS:,} records lack; give it in the first, as null"
+                        f"{where} spells the key {usual!r} as {key!r}; use one spelling"
+                    )
+                if is_whole and key not in known:
+                    raise InputError(
+                        f"{where} has the key {key!r}, which the first {_FIRST_RECORDS:,} records "
+                        "lack; give it in the first, as null"
                     )
         cells = [_column(name, [each.get(name) for _, each in some]) for name in names]
         yield Batch(pl.DataFrame(cells), np.array([place for place, _ in some]))
@@ -114,5 +122,8 @@ def _column(name: str, cells: list[Any]) -> pl.Series:
     """A nested value is its text."""
     if {dict, list} & set(map(type, cells)):
         cells = [json.dumps(each) if isinstance(each, dict | list) else each for each in cells]
-    column = series_of(name, cells)
+    try:
+        column = series_of(name, cells)
+    except UnicodeError as error:
+        raise InputError(f"column {name!r} holds an escape that is no character") from error
     return column.str.strip_chars() if column.dtype == pl.String else column

@@ -37,8 +37,12 @@ class Read(NamedTuple):
 
     table: Table
     kept: list[pl.Series]
-    unread: dict[int, str]
-    """For each row with a cell that could not be read, why."""
+    unread: pl.Series | None
+    """If bad cells are no error: for each row why it could not be read, or null."""
+
+    def take(self, rows: slice) -> "Read":
+        unread = None if self.unread is None else self.unread[rows]
+        return Read(self.table.take(rows), [each[rows] for each in self.kept], unread)
 
 
 def read_batches(
@@ -68,7 +72,12 @@ def read_batches(
         for batch in less_margins(source, try_reading).at_least_one_batch():
             unread: dict[int, str] = {}
             table = read(batch, unread if is_lenient else None)
-            yield Read(table, [source.series(batch, name) for name in kept], unread)
+            why = _by_row(unread, len(table)) if is_lenient else None
+            yield Read(table, [source.series(batch, name) for name in kept], why)
+
+
+def _by_row(texts: dict[int, str], n_rows: int) -> pl.Series:
+    return pl.Series([texts.get(row) for row in range(n_rows)], dtype=pl.String)
 
 
 def read_row(

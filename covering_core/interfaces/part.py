@@ -28,6 +28,8 @@ class Part(ABC):
     """The ``INTERFACE_VERSION`` that the part was written for, as a literal."""
     variants: ClassVar[tuple[str, ...]] = ()
     """Options, as ``key=value``, under which it runs other kernels, for ``covering compile``."""
+    quick: ClassVar[str] = ""
+    """Options that make it quick, with which other parts are checked beside it."""
 
 
 def whole(least: int, most: float = math.inf) -> Callable[[Any, Any, Any], None]:

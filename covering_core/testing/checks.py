@@ -30,6 +30,7 @@ from covering_core.model.fitting import assemble_model, fit_model
 from covering_core.model.growing import encoder_for, grow_members, training_data
 from covering_core.model.out_of_fold import HeldOut
 from covering_core.parts.contracts import checked
+from covering_core.parts.options import build_part, read_options
 from covering_core.parts.registry import registry
 from covering_core.storage.model_file import load_model, save_model
 from covering_core.support.arrays import Bools, Floats
@@ -94,8 +95,9 @@ def checks_for(part: Part | type[Part]) -> list[Check]:
         save_and_load,
         degenerate_data,
         works_with_other_parts,
-        exports_alike,
     ]
+    if part.kind != "splitter":  # its views need no translation
+        tests.append(exports_alike)
     if part.kind == "cover":
         tests += [
             learns_separable_data,
@@ -231,7 +233,7 @@ def works_with_other_parts(part: Part) -> None:
         if not (is_paired and _works_alone(other)):
             continue
         try:
-            _reload(part, other())
+            _reload(part, _quick(other))
         except Exception as error:
             raise AssertionError(f"with the {other.kind} {other.name!r}: {error}") from error
 
@@ -247,11 +249,15 @@ def exports_alike(part: Part) -> None:
             checked_export(model, exporter)
 
 
+def _quick(part: type[Part]) -> Part:
+    return build_part(part, read_options(part, part.quick))
+
+
 @functools.cache
 def _works_alone(part: Any) -> bool:
     """If not, that is no fault of a part beside it."""
     with contextlib.suppress(Exception):
-        _reload(part())
+        _reload(_quick(part))
         return True
     return False
 

@@ -123,10 +123,15 @@ def speed(folder, kept):
     titles = "the fastest booster, from a frame", "ONNX Runtime", "`decide`, from a dict"
     rows = [
         [title, f"{1e6 * geometric_mean(own):.0f} µs"]
-        + [f"{each(np.transpose(singles)[0] / own):.1f}x" for each in (geometric_mean, min)]
+        + [
+            f"{each(np.transpose(singles)[0] / own):.1f}x"
+            for each in (geometric_mean, np.median, min)
+        ]
         for title, own in zip(titles, np.transpose(singles), strict=True)
     ]
-    publish("deploying.md", "one-row", ["one row", "time", "ratio", "worst table"], rows)
+    publish(
+        "deploying.md", "one-row", ["one row", "time", "ratio", "median table", "worst table"], rows
+    )
     header = ["batches", "our ONNX file", "LightGBM's", "XGBoost's", "`decide`, from a frame"]
     publish("deploying.md", "batches", header, [["µs a row", *1e6 * geometric_mean(batches)]])
 

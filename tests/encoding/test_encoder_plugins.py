@@ -138,7 +138,7 @@ def test_a_cell_that_an_encoder_refuses_names_its_column(tutorial):
 
 def test_strangers_conform(tutorial):
     for part in tutorial["Place"](), Angle(), Naive():
-        assert [check(part) for check in checks_for(part)] == [None] * 8
+        assert [check(part) for check in checks_for(part)] == [None] * 9
 
 
 @pytest.mark.usefixtures("_angle")

@@ -51,6 +51,8 @@ def test_batches_may_differ_in_type_but_a_late_key_is_never_lost(tmp_path, monke
     [
         (f'{LINES}\n{{"x": 3', "line 4 is not JSON"),
         (json.dumps(RECORDS)[:-4], "record 3 is not JSON, or is cut short"),
+        (f'{LINES}\n{{"X": 3}}', "line 4 spells the key 'x' as 'X'"),
+        ('{"x": "\\ud800"}', "no character"),
         ("[[1, 2]]", "record 1 is no record"),
         (json.dumps({"data": RECORDS}), "inside an object"),
         (json.dumps({"count": 3, "data": RECORDS}), "inside an object"),

@@ -19,15 +19,17 @@ from covering_core import (
     Splitter,
     State,
     View,
+    Vote,
     load,
     register,
     unregister,
 )
+from covering_core.parts.options import read_options
 from covering_core.parts.registry import registry
 from covering_core.testing import ConformanceError, checks_for
 from covering_greedy_balls import Balls, GreedyBalls
 
-PARTS = [entry.part() for entry in registry().entries] + [
+PARTS = [e.part(**read_options(e.part, e.part.quick)) for e in registry().entries] + [
     GreedyBalls(),
     KMeansEllipsoids(),
     CloseVote(),
@@ -158,6 +160,12 @@ BROKEN = [
     ),
     ("inputs_unchanged", cover_with(lambda data, context: data.X.sort(axis=0))),
     ("inputs_unchanged", rejection_with(lambda rows: rows.X.fill(0) or np.ones((len(rows.X), 3)))),
+    (
+        "exports_alike",
+        cover_with(
+            trace_vote=lambda self, X: Vote(0 * X[:, :3] + 1 / 3, X[:, 0] > 0, X[:, 0] ** 2)
+        ),
+    ),
     ("save_and_load", cover_with(__annotations__={"extra": object}, extra=len)),
     ("degenerate_data", splitter_with(lambda data: [View(rows=np.arange(len(data.X) // 2))])),
     (

@@ -15,6 +15,7 @@ class Bagging(Splitter):
 
     name = "bagging"
     interface_version = 1
+    quick = "members=5"
 
     members: int = attrs.field(default=100, validator=whole(1, 10_000))
     rows: float = attrs.field(default=0.8, validator=[gt(0), le(1)])
