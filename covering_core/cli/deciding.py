@@ -34,6 +34,8 @@ class Extras:
     """Of the prediction sets, if any are wanted."""
     reasons: bool
     rejects_bad_rows: bool
+    names_files: bool
+    """Whether the reason for such a row says which file it is in."""
 
 
 def expected_by(model: Model) -> Expected:
@@ -69,6 +71,8 @@ def decided_frames(
 
     def decide(piece: Read) -> pl.DataFrame:
         table, kept, unread = piece
+        if unread is not None and extras.names_files:
+            unread = f"{data}, " + unread
         verdicts = model.decide(table, threads, probabilities=extras.probabilities)
         sets = model.sets(table, extras.level, threads) if extras.level else np.empty((0, 0), bool)
         texts = explainer_of(model).reasons(table, verdicts, threads) if extras.reasons else {}

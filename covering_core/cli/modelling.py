@@ -138,6 +138,7 @@ def predict(
         level=sets,
         reasons=why,
         rejects_bad_rows=bad_rows is BadRows.reject,
+        names_files=len(files) > 1,
     )
     decide = functools.partial(decided_frames, model, reading.options(), ignore or (), extras)
     if not cluster.scheduler:

@@ -62,6 +62,9 @@ def test_a_bad_cell_costs_only_its_row_when_asked(covering, frame, tmp_path):
     assert found.drop(columns=["status", "reason"]).loc[bad].isna().all(axis=None)
     assert found.reason[0] == "line 2, column 'x': 'oops' is not a number"
     assert "Rejected 4 of 300 rows" in done.stderr
+    frame.to_csv(tmp_path / "more.csv", index=False)
+    both = covering("predict", "model", "*.csv", "--bad-rows", "reject").stdout
+    assert "rows.csv, line 2, column 'x'" in both
 
 
 @pytest.mark.usefixtures("frame")
