@@ -290,7 +290,7 @@ class CoveringClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _answer(self, answer: Callable[[Table], tuple[Array, ...]], X: Any) -> Sequence[Array]:
         """Arrays for rows at hand, and lazy ones for a Dask collection."""
         schema = self._model().encoder.schema
-        if type(X) is not np.ndarray and issparse(X):
+        if type(X) not in (np.ndarray, dict) and issparse(X):
             return list(map(np.concatenate, zip(*map(answer, self._tables(X)), strict=True)))
         if not is_dask(X):
             return answer(self._table(X))

@@ -14,7 +14,7 @@ from covering_core.interfaces.tree import CoverTree
 from covering_core.interfaces.voter import Member, Vote
 from covering_core.parts.contracts import call, checked, checked_shares, checked_vote
 from covering_core.parts.recipe import Recipe
-from covering_core.support.arrays import LARGEST, Array, Floats
+from covering_core.support.arrays import LARGEST, Array, Floats, within
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -68,7 +68,8 @@ class Committee:
             (member,) = self.members
             weights, holds, novelty = self.vote_of(member, rows := member.view(X))
             novelty = self._novelty_of(member, rows, novelty) + anomalies if with_novelty else None
-            return Vote(weights * holds[:, None], holds & (anomalies == 0), novelty)
+            weights = np.multiply(weights, holds[:, None], dtype=np.float64)
+            return Vote(weights, holds & (anomalies == 0), novelty)
         total, holders = np.zeros((len(X), self.n_classes)), np.zeros(len(X), np.int32)
         covered, novelties, members = np.zeros(len(X), bool), [], iter(self.members)
         for size in self.partitions[: self.judging]:
@@ -137,8 +138,10 @@ class Committee:
 
     def _novelty_of(self, member: Member, rows: Floats, known: Floats | None) -> Floats:
         novelty = call(self.cover, member.tree.novelty, rows) if known is None else known
-        novelty = np.minimum(checked(self.cover, "novelty", novelty, "f", (len(rows),)), LARGEST)
-        return checked(self.cover, "novelty", novelty, "f", (len(rows),), (0, np.inf))
+        if within(novelty := checked(self.cover, "novelty", novelty, "f", (len(rows),)), 0, np.inf):
+            return novelty
+        finite = np.minimum(novelty, LARGEST)
+        return checked(self.cover, "novelty", finite, "f", (len(rows),), (0, np.inf))
 
 
 def _combine(novelties: list[Floats], anomalies: Floats) -> Floats:

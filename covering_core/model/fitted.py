@@ -186,26 +186,25 @@ class Model:
 
     def decide(self, table: Table, threads: int = 1, *, probabilities: bool = False) -> Verdicts:
         """Each row's class, status, confidence and novelty."""
-        n_rows = len(table)
-        out = Verdicts(
-            np.empty(n_rows, np.int32),
-            np.empty(n_rows, np.int8),
-            np.empty(n_rows, bool),
-            np.empty(n_rows),
-            np.empty(n_rows),
-            np.empty((n_rows, len(self.classes) if probabilities else 0)),
-        )
+        n_rows, n_shares = len(table), len(self.classes) * probabilities
+
+        def verdicts_on(block: Encoded) -> Verdicts:
+            weights, status, covered, novelty = self._weigh(block, with_novelty=True)
+            assert novelty is not None
+            codes = self.labels_of(weights).astype(np.int32)
+            confidence = weights[np.arange(len(codes)), codes]
+            if (rejected := (status == REJECTED).nonzero()[0]).size:
+                codes[rejected], confidence[rejected] = -1, np.nan
+            return Verdicts(codes, status, covered, confidence, novelty, weights[:, :n_shares])
+
+        if n_rows == 1:  # as in a service, where the steps below would be a tenth of the time
+            return verdicts_on(self.encoder.encode(table, slice(0, 1)))
+        fields = (np.empty(n_rows, dtype) for dtype in (np.int32, np.int8, bool, float, float))
+        out = Verdicts._make((*fields, np.empty((n_rows, n_shares))))
 
         def decide_block(rows: slice, block: Encoded) -> None:
-            weights, status, covered, novelty = self._weigh(block, with_novelty=True)
-            out.covered[rows] = covered
-            codes = self._chosen(weights, status)
-            out.codes[rows], out.status[rows], out.novelty[rows] = codes, status, novelty
-            out.confidence[rows] = np.where(
-                codes < 0, np.nan, weights[np.arange(len(codes)), codes]
-            )
-            if probabilities:
-                out.probabilities[rows] = weights
+            for field, found in zip(out, verdicts_on(block), strict=True):
+                field[rows] = found
 
         self._each_block(table, decide_block, threads)
         return out
@@ -219,16 +218,16 @@ class Model:
     def _weigh(
         self, block: Encoded, *, with_novelty: bool = False
     ) -> tuple[Floats, Array, Bools, Floats | None]:
-        with_novelty = with_novelty or isinstance(self.recipe.rejection, Reviewer)
+        is_reviewed = isinstance(self.recipe.rejection, Reviewer)
+        with_novelty = with_novelty or is_reviewed
         weights, covered, novelty = self.committee.poll(*block, with_novelty=with_novelty)
-        status = np.full(len(covered), COVERED, np.int8)
-        uncovered = np.flatnonzero(~covered)
+        status, (uncovered,) = np.zeros(len(covered), np.int8), (~covered).nonzero()  # COVERED is 0
         if uncovered.size:
             weights[uncovered], answered = self.fall_back(block, uncovered)
             status[uncovered] = np.where(answered, FALLBACK, REJECTED)
             if self.encoder.schema.directions and (left := uncovered[~answered]).size:
                 weights[left] = self.committee.guess(block.X[left])  # the prior has no direction
-        if novelty is not None:
+        if is_reviewed:
             weights, answered = self.review(block.X, Vote(weights, covered, novelty))
             status[~answered] = REJECTED
         return weights, status, covered, novelty

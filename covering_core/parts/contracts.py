@@ -59,9 +59,9 @@ def checked_shares(
     """Class weights as shares of 1, in the rows that are ``used``."""
     shares = checked(part, f"{what}'s weights", weights, "f", shape, (0, np.inf))
     sums = np.einsum("ij->i", shares)
-    unscaled = used & (np.abs(sums - 1) > 1e-9)
-    if not unscaled.any():
+    if within(sums, 1 - 1e-9, 1 + 1e-9):
         return shares
+    unscaled = used & (np.abs(sums - 1) > 1e-9)
     if not sums[unscaled].all():
         raise broken(part, f"{what} gave a row no weight for any class")
     return shares / np.where(unscaled, sums, 1.0)[:, None]
@@ -73,7 +73,7 @@ def checked_vote(part: Part, vote: object, n_rows: int, n_classes: int) -> Vote:
         raise broken(part, f"vote must return a Vote, got {type(vote).__name__}")
     covered = checked(part, "vote's covered", vote.covered, "b", (n_rows,))
     shares = checked_shares(part, "vote", vote.weights, (n_rows, n_classes), covered)
-    return vote._replace(weights=shares)
+    return Vote(shares, covered, vote.novelty)
 
 
 def require_declared(part: Part, method: str, state: object, declared: type) -> None:

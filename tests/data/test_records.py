@@ -60,3 +60,10 @@ def test_a_lenient_reader_leaves_out_just_the_rows_that_cannot_be_read(clf, reco
                 read([record])
         else:
             np.testing.assert_array_equal(values[at], read([record])[0])
+
+
+@pytest.mark.parametrize("rejection", ["nearest-cover", "abstain", "least-cost"])
+def test_one_row_is_decided_as_it_is_in_a_batch(rejection, blobs):
+    X, y, new = blobs
+    clf = CoveringClassifier(rejection=rejection, random_state=0).fit(X, y)
+    assert [clf.decide(row[None]).to_json()[0] for row in new] == clf.decide(new).to_json()
