@@ -80,11 +80,12 @@ from covering_core.support.errors import (
 from covering_core.support.limits import require_memory
 
 if TYPE_CHECKING:
-    from covering_core.estimator import CoveringClassifier, Decisions, load
+    from covering_core.estimator import CoveringClassifier, load
     from covering_core.evaluation.drift import ColumnDrift, Drift
     from covering_core.explaining.explanation import Explanation
     from covering_core.explaining.rules import Rule, RuleSet
     from covering_core.model.class_weights import by_class, heaviest
+    from covering_core.model.decisions import Decisions
     from covering_core.model.description import FeatureDescription, ModelDescription
     from covering_core.reporting.report import Report
     from covering_core.support.compiling import kernel
@@ -93,7 +94,7 @@ if TYPE_CHECKING:
 # These wait until they are asked for, because they import numba or scikit-learn.
 _DEFERRED = {
     "CoveringClassifier": "estimator",
-    "Decisions": "estimator",
+    "Decisions": "model.decisions",
     "ColumnDrift": "evaluation.drift",
     "Drift": "evaluation.drift",
     "Explanation": "explaining.explanation",

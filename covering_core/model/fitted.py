@@ -191,10 +191,8 @@ class Model:
         def verdicts_on(block: Encoded) -> Verdicts:
             weights, status, covered, novelty = self._weigh(block, with_novelty=True)
             assert novelty is not None
-            codes = self.labels_of(weights).astype(np.int32)
-            confidence = weights[np.arange(len(codes)), codes]
-            if (rejected := (status == REJECTED).nonzero()[0]).size:
-                codes[rejected], confidence[rejected] = -1, np.nan
+            codes = self._chosen(weights, status).astype(np.int32)
+            confidence = np.where(codes < 0, np.nan, weights[np.arange(len(codes)), codes])
             return Verdicts(codes, status, covered, confidence, novelty, weights[:, :n_shares])
 
         if n_rows == 1:  # as in a service, where the steps below would be a tenth of the time
@@ -221,7 +219,8 @@ class Model:
         is_reviewed = isinstance(self.recipe.rejection, Reviewer)
         with_novelty = with_novelty or is_reviewed
         weights, covered, novelty = self.committee.poll(*block, with_novelty=with_novelty)
-        status, (uncovered,) = np.zeros(len(covered), np.int8), (~covered).nonzero()  # COVERED is 0
+        status = np.full(len(covered), COVERED, np.int8)
+        (uncovered,) = (~covered).nonzero()
         if uncovered.size:
             weights[uncovered], answered = self.fall_back(block, uncovered)
             status[uncovered] = np.where(answered, FALLBACK, REJECTED)
